@@ -1,0 +1,3 @@
+from tygel.cli.main import main
+
+main()
