@@ -1,0 +1,46 @@
+"""Finds whose an event is. What it leaves out comes from its run, whichever of the two arrived first."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from tygel.store.database import Database, Row
+from tygel.store.fold import RUN_TEXTS, RUNS_WORTH_AN_INDEX, reported
+from tygel.store.sql import literal, one_of
+
+
+def reports_of(database: Database, run_ids: Collection[str]) -> dict[str, Row]:
+    """Straight from the events, so it does not wait for the fold. Texts that nobody reported are ''."""
+    if not run_ids:
+        return {}
+    rows = database.rows(
+        f"""SELECT run_id, max(outcome != 'running') AS finished, min(time) AS seen_at,
+            min(arrived) AS first_arrived,
+            {", ".join(f"{reported(name)} AS sent_{name}" for name in RUN_TEXTS)}
+        FROM events PREWHERE {of_runs(run_ids)} WHERE type = 'agent_run'
+        GROUP BY run_id {run_lookup_settings(run_ids)}"""
+    )
+    return {row["run_id"]: {name.removeprefix("sent_"): value for name, value in row.items()} for row in rows}
+
+
+def of_runs(run_ids: Collection[str]) -> str:
+    """A condition on `events` or `runs` that can use the index. Compare `run_id` too where a collision would matter."""
+    return f"run_key IN (SELECT cityHash64(arrayJoin(CAST({literal(run_ids)}, 'Array(String)'))))"
+
+
+def run_lookup_settings(run_ids: Collection[str]) -> str:
+    return f"SETTINGS use_skip_indexes = {int(len(run_ids) <= RUNS_WORTH_AN_INDEX)}"
+
+
+def count_unattributed(database: Database, since: datetime, until: datetime) -> int:
+    """Distinct events that arrived between the two moments and name a run that has not."""
+    labels = (
+        f"{one_of('type', ['override', 'refusal', 'injection', 'incident', 'mandate', 'approval', 'action'])} "
+        f"AND run_id != '' AND arrived >= {literal(since)} AND arrived <= {literal(until)}"
+    )
+    count: int = database.value(
+        f"""SELECT uniqExact(run_key, type, time, id) FROM events WHERE {labels} AND run_key NOT IN (
+            SELECT run_key FROM events WHERE type = 'agent_run'
+                AND run_key IN (SELECT run_key FROM events WHERE {labels}))
+        SETTINGS use_skip_indexes = 0"""
+    )
+    return count

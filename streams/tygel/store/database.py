@@ -1,0 +1,116 @@
+"""One client API for embedded ClickHouse and for a server."""
+
+import re
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from queue import Empty, LifoQueue
+from typing import Any
+
+import clickhouse_connect
+import pyarrow as pa
+from clickhouse_connect.driver import Client
+from clickhouse_connect.driver.exceptions import ClickHouseError, OperationalError
+
+from tygel.errors import TygelError
+
+Row = dict[str, Any]
+
+SETTINGS = {
+    # An insert must be on disk when it returns, and whole or absent.
+    "async_insert": 0,
+    "max_query_size": 256 * 1024 * 1024,
+    "max_ast_elements": 10_000_000,
+    "max_expanded_ast_elements": 10_000_000,
+    "max_bytes_before_external_group_by": 512 * 1024 * 1024,
+    "max_bytes_before_external_sort": 512 * 1024 * 1024,
+    # The queries here differ in their constants each time, so compiling or caching them is wasted work.
+    "compile_expressions": 0,
+    "compile_aggregate_expressions": 0,
+    "compile_sort_description": 0,
+    "use_query_condition_cache": 0,
+}
+_CREDENTIALS = re.compile(r"://[^/@\s]*@")
+
+
+class StoreError(TygelError):
+    """ClickHouse did not carry out a statement. An insert may have landed all the same."""
+
+
+class StoreUnreachable(StoreError):
+    """ClickHouse did not answer."""
+
+
+class Database:
+    """Safe to share between threads. Every method blocks, and raises `StoreError` on failure."""
+
+    def __init__(self, connect: Callable[[], Client], name: str = "tygel") -> None:
+        self.name = name
+        self._connect = connect
+        self._idle: LifoQueue[Client] = LifoQueue()
+        self._connecting = threading.Lock()
+
+    @classmethod
+    def embedded(cls, folder: Path, name: str = "tygel") -> "Database":
+        """A process can host one folder, and a folder one process."""
+        return cls(lambda: clickhouse_connect.get_client(interface="chdb", path=str(folder), settings=SETTINGS), name)
+
+    def rows(self, sql: str) -> list[Row]:
+        rows: list[Row] = self.table(sql).to_pylist()
+        return rows
+
+    def value(self, sql: str) -> Any:
+        """The first column of the first row, or None when there is no row."""
+        table = self.table(sql)
+        return table.column(0)[0].as_py() if table.num_rows else None
+
+    def table(self, sql: str) -> pa.Table:
+        with self._client() as client:
+            return client.query_arrow(sql)
+
+    def run(self, sql: str, settings: Mapping[str, Any] | None = None) -> None:
+        with self._client() as client:
+            client.command(sql, settings=dict(settings or {}))
+
+    def insert(self, table: str, rows: pa.Table) -> None:
+        with self._client() as client:
+            client.insert_arrow(table, rows)
+
+    def now(self) -> datetime:
+        """ClickHouse's own clock, which all workers share."""
+        moment: datetime = self.value("SELECT now64(6, 'UTC')")
+        return moment
+
+    def create_if_missing(self) -> None:
+        with self._client(self._connect) as client:
+            if not client.command(f"EXISTS DATABASE `{self.name}`"):
+                client.command(f"CREATE DATABASE IF NOT EXISTS `{self.name}`")
+            client.database = self.name
+
+    def close(self) -> None:
+        while not self._idle.empty():
+            self._idle.get().close()
+
+    @contextmanager
+    def _client(self, get: Callable[[], Client] | None = None) -> Iterator[Client]:
+        try:
+            client = (get or self._idle_or_new)()
+            try:
+                yield client
+            finally:
+                if client.database == self.name:
+                    self._idle.put(client)
+        except (ClickHouseError, OSError) as error:
+            kind = StoreUnreachable if isinstance(error, OperationalError) else StoreError
+            raise kind(f"ClickHouse: {_CREDENTIALS.sub('://', str(error))[:600]}") from None
+
+    def _idle_or_new(self) -> Client:
+        try:
+            return self._idle.get_nowait()
+        except Empty:
+            with self._connecting:
+                client = self._connect()
+            client.database = self.name
+            return client

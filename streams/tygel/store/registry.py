@@ -1,0 +1,127 @@
+"""The configurations and strata that are judged apart, bounded so that no sender can exhaust memory."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+
+import pyarrow as pa
+
+from tygel.clock import EPOCH
+from tygel.events.types import CONFIGURATION_KEYS
+from tygel.store.database import Database
+from tygel.store.fold import STRATUM_KEYS
+from tygel.store.sql import literal
+
+OVERFLOW = "(overflow)"
+_AGENT_KEYS = ("agent", "environment")
+_AGENT_OVERFLOW_ID = "cityHash64(agent, environment)"
+_FLEET_OVERFLOW_ID = 0
+
+
+@dataclass(frozen=True)
+class Dimension:
+    table: str
+    id: str
+    keys: tuple[str, ...]
+
+    @property
+    def registered(self) -> str:
+        return f"{self.id} IN (SELECT {self.id} FROM {self.table})"
+
+    @property
+    def bounded_id(self) -> str:
+        """For a row of `runs`: its own id if that is registered, else its agent's overflow, else the fleet's."""
+        known = f"(SELECT {self.id} FROM {self.table})"
+        return (
+            f"multiIf(runs.{self.id} IN {known}, runs.{self.id}, "
+            f"{_AGENT_OVERFLOW_ID} IN {known}, {_AGENT_OVERFLOW_ID}, {_FLEET_OVERFLOW_ID})"
+        )
+
+    def select(self, where: str = "true") -> str:
+        columns = ", ".join((self.id, *self.keys))
+        return (
+            f"SELECT {columns}, min(first_seen) AS first_seen, max(last_seen) AS last_seen "
+            f"FROM {self.table} WHERE {where} GROUP BY {columns}"
+        )
+
+
+CONFIGURATIONS = Dimension("configurations", "configuration_id", CONFIGURATION_KEYS)
+STRATA = Dimension("strata", "stratum_id", STRATUM_KEYS)
+
+
+class Registry:
+    """The judge's copy of one dimension. `members` maps an id to its keys."""
+
+    def __init__(self, database: Database, dimension: Dimension, per_agent: int, in_all: int) -> None:
+        self.dimension = dimension
+        self.members: dict[int, dict[str, str]] = {}
+        self.first_seen: dict[int, datetime] = {}
+        self._database = database
+        self._per_agent, self._in_all = per_agent, in_all
+        self._sizes: Counter[str] = Counter()
+        for row in database.rows(dimension.select()):
+            self._add(row[dimension.id], {key: row[key] for key in dimension.keys}, row["first_seen"])
+
+    def admit(self, changed: str) -> dict[str, datetime]:
+        """Registers what the runs matching `changed` belong to. Returns when each agent last overflowed."""
+        overflowed: dict[str, datetime] = {}
+        unknown = f"{changed} AND NOT moved AND NOT {self.dimension.registered}"
+        admitted = []
+        for row in self._database.rows(self._candidates(unknown)):
+            keys = {key: row[key] for key in self.dimension.keys}
+            member, agent = row["member"], row["agent"]
+            if member not in self.members and len(self.members) >= self._in_all:
+                member, agent, keys = _FLEET_OVERFLOW_ID, OVERFLOW, dict.fromkeys(keys, OVERFLOW)
+            elif member not in self.members and self._sizes[agent] >= self._per_agent:
+                member, keys = row["overflow"], {k: v if k in _AGENT_KEYS else OVERFLOW for k, v in keys.items()}
+            if member != row["member"]:
+                overflowed[agent] = max(row["last"], overflowed.get(agent, EPOCH))
+            self._add(member, keys, row["first"])
+            admitted.append((member, row["first"]))
+        self._note_seen(changed, dict(reversed(admitted)))
+        return overflowed
+
+    def _candidates(self, unknown: str) -> str:
+        """Earliest first. One more than an agent has room for is enough to know that it overflowed."""
+        keys = ", ".join(self.dimension.keys)
+        return f"""
+            SELECT {self.dimension.id} AS member, {_AGENT_OVERFLOW_ID} AS overflow, {keys},
+                min(started) AS first, max(started) AS last
+            FROM runs WHERE {unknown} GROUP BY member, {keys}
+            ORDER BY first, member LIMIT {self._per_agent + 1} BY agent, environment LIMIT {2 * self._in_all + 1}"""
+
+    def _note_seen(self, changed: str, admitted: dict[int, datetime]) -> None:
+        if admitted:
+            firsts = list(admitted.values())
+            self._insert(list(admitted), firsts, firsts, [self._database.now()] * len(firsts))
+        seen = self._database.table(
+            f"SELECT {self.dimension.bounded_id} AS member, min(started), max(started), max(arrived) "
+            f"FROM runs WHERE {changed} AND NOT moved GROUP BY member"
+        )
+        # A run folded by a judge that has been replaced can be here before its configuration is.
+        known = [row for row in zip(*seen.to_pydict().values(), strict=True) if row[0] in self.members]
+        for member, first, _, _ in known:
+            self.first_seen[member] = min(first, self.first_seen[member])
+        if known:
+            self._insert(*map(list, zip(*known, strict=True)))
+
+    def _insert(self, ids: list[int], first: list[datetime], last: list[datetime], arrived: list[datetime]) -> None:
+        keys = {key: [self.members[member][key] for member in ids] for key in self.dimension.keys}
+        times = {"first_seen": first, "last_seen": last, "last_arrived": arrived}
+        self._database.insert(
+            self.dimension.table, pa.table({self.dimension.id: pa.array(ids, pa.uint64()), **keys, **times})
+        )
+
+    def _add(self, member: int, keys: dict[str, str], first_seen: datetime) -> None:
+        if member not in self.members:
+            self.members[member], self.first_seen[member] = keys, first_seen
+            self._sizes[keys["agent"]] += 1
+
+
+def configurations_of(database: Database, agents: set[str]) -> dict[str, list[tuple[dict[str, str], datetime]]]:
+    """Each agent's configurations, with the start of their first run, oldest first."""
+    found: dict[str, list[tuple[dict[str, str], datetime]]] = {agent: [] for agent in agents}
+    if agents:
+        for row in database.rows(CONFIGURATIONS.select(f"has({literal(agents)}, agent)") + " ORDER BY first_seen"):
+            found[row["agent"]].append(({key: row[key] for key in CONFIGURATION_KEYS}, row["first_seen"]))
+    return found

@@ -1,0 +1,69 @@
+"""Learns what counts as slow or costly for each agent's task.
+
+A threshold is a percentile of the first runs that report the measure, and then stays put. The share of runs
+above it is an ordinary rate, with a baseline of its own, so the threshold need not be precise.
+"""
+
+from collections import Counter
+from datetime import datetime
+
+from tygel.store.database import Database
+from tygel.store.metrics import MEASURES, METRICS
+from tygel.store.registry import STRATA
+from tygel.store.sql import literal, one_of
+
+SAMPLE = 200
+
+JOIN_THRESHOLDS = (
+    "LEFT JOIN (SELECT task_id, {} FROM thresholds FINAL GROUP BY task_id) AS learned USING task_id".format(
+        ", ".join(
+            f"anyIfOrNull({percentile}, metric = '{metric.name}') AS {metric.name}_{percentile}"
+            for metric in MEASURES
+            for percentile in ("p90", "p99")
+        )
+    )
+)
+
+
+class Thresholds:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._learned = {(r["metric"], r["task_id"]) for r in database.rows("SELECT metric, task_id FROM thresholds")}
+        # At least as many as have been stored. It spares a scan of all runs until a threshold can be due.
+        self._reports: Counter[tuple[str, int]] = Counter()
+
+    def learn(self, changed: str) -> str | None:
+        """Returns a condition for the runs whose counts the new thresholds change, if there are any."""
+        due: dict[str, list[int]] = {}
+        reports = ", ".join(f"count({metric.measure}) AS {metric.name}" for metric in MEASURES)
+        for row in self._database.rows(
+            f"SELECT task_id, {reports} FROM runs WHERE {changed} AND {STRATA.registered} GROUP BY task_id"
+        ):
+            for metric in MEASURES:
+                key = (metric.name, row["task_id"])
+                if row[metric.name] and key not in self._learned:
+                    self._reports[key] = self._reports.get(key, SAMPLE) + row[metric.name]
+                    if self._reports[key] >= SAMPLE:
+                        due.setdefault(metric.name, []).append(row["task_id"])
+        learned = {task for name, tasks in due.items() for task in self._learn(name, tasks)}
+        return one_of("task_id", learned) if learned else None
+
+    def _learn(self, metric: str, tasks: list[int]) -> list[int]:
+        measure = METRICS[metric].measure
+        rows = self._database.rows(
+            f"""SELECT task_id, count() AS reports, quantilesExact(0.9, 0.99)(assumeNotNull({measure})) AS bars
+            FROM (SELECT task_id, {measure} FROM runs FINAL WHERE {one_of("task_id", tasks)} AND {measure} IS NOT NULL
+                ORDER BY seen_at, run_key LIMIT {SAMPLE} BY task_id)
+            GROUP BY task_id"""
+        )
+        ready = [row for row in rows if row["reports"] >= SAMPLE]
+        if ready:
+            learned_at: datetime = self._database.now()
+            values = (", ".join(map(literal, (r["task_id"], metric, *r["bars"], learned_at))) for r in ready)
+            self._database.run(f"INSERT INTO thresholds SELECT untuple(arrayJoin([({'), ('.join(values)})]))")
+        for row in rows:
+            self._reports[metric, row["task_id"]] = row["reports"]
+        for row in ready:
+            self._learned.add((metric, row["task_id"]))
+            del self._reports[metric, row["task_id"]]
+        return [row["task_id"] for row in ready]
