@@ -1,0 +1,56 @@
+"""Scopes: values for some of a configuration's keys, `tenant` and `tool`. A key left out matches all."""
+
+from collections.abc import Mapping
+from typing import Literal, get_args
+
+from tygel.events.types import CONFIGURATION_KEYS, UNKNOWN, UNREPORTED, VERSION_KEYS
+
+Scope = Mapping[str, str]
+FrozenScope = tuple[tuple[str, str], ...]
+
+ScopeKey = Literal[
+    "agent",
+    "environment",
+    "agent_version",
+    "model_version",
+    "prompt_version",
+    "tool_version",
+    "policy_version",
+    "data_version",
+    "runtime_version",
+    "tenant",
+    "tool",
+]
+SCOPE_KEYS: tuple[ScopeKey, ...] = get_args(ScopeKey)
+
+
+def frozen(scope: Scope) -> FrozenScope:
+    return tuple(sorted(scope.items()))
+
+
+def covers(scope: Scope, subject: Scope) -> bool:
+    """The subject states every value that the scope does."""
+    return all(subject.get(key) == value for key, value in scope.items())
+
+
+def overlap(one: Scope, other: Scope) -> bool:
+    """Something could be inside both: they differ on no key that both state."""
+    return all(other.get(key, value) == value for key, value in one.items())
+
+
+def configuration_of(subject: Mapping[str, str]) -> dict[str, str]:
+    return {key: subject.get(key) or UNREPORTED.get(key, UNKNOWN) for key in CONFIGURATION_KEYS}
+
+
+def versions_of(scope: Scope) -> dict[str, str]:
+    return {key: scope[key] for key in VERSION_KEYS if key in scope}
+
+
+def describe(scope: Scope) -> str:
+    """Short enough for a sentence: versions that nobody reported are left out, unless that is all of them."""
+    words = [scope["agent"]] if "agent" in scope else []
+    plain = {key for key, value in UNREPORTED.items() if scope.get(key) == value}
+    words += [f"{key.removesuffix('_version')}={scope[key]}" for key in scope if key not in {"agent", *plain}]
+    if versions_of(scope) and versions_of(scope).keys() <= plain:
+        words.append("(versions unknown)")
+    return " ".join(words) or scope.get("environment", "the whole fleet")

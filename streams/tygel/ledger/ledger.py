@@ -1,0 +1,104 @@
+"""Appends decisions to the ledger, and keeps a `Book` up to date with it."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+
+from pydantic import TypeAdapter
+
+from tygel.autonomy.book import Book
+from tygel.autonomy.decisions import Decision, Entry
+from tygel.clock import Clock, wall_clock
+from tygel.ledger.chain import link
+from tygel.store.database import Database, Row, StoreError
+from tygel.store.sql import literal
+
+COLUMNS = ("sequence", "time", "type", "actor", "data", "previous", "hash")
+PAGE = 10_000
+MAX_ATTEMPTS = 50
+
+_decision = TypeAdapter[Decision](Decision)
+
+Decide = Callable[[Book], Iterable[Decision]]
+"""Makes decisions from the state given, which follows each one it yields. It runs again if another writer got in
+first, so it must change nothing itself."""
+
+
+class Ledger:
+    """Any number of threads and workers may append. Each decision is made on the state that it is recorded after."""
+
+    def __init__(self, database: Database, key: bytes = b"", clock: Clock = wall_clock) -> None:
+        self.book = Book()
+        self._database = database
+        self._key = key
+        self._clock = clock
+        self._appending = threading.Lock()
+        self._grown = threading.Condition()
+
+    def catch_up(self) -> None:
+        """Reads what other workers have appended."""
+        for row in self.rows(after=self.book.sequence):
+            with self._grown:
+                if row["sequence"] > self.book.sequence:
+                    self.book.apply(entry_of(row))
+                    self._grown.notify_all()
+
+    def append(self, actor: str, decide: Decide) -> list[Entry]:
+        """Blocks until the decisions are durable and in `book`. After a `StoreError` they may still have landed."""
+        with self._appending:
+            for _ in range(MAX_ATTEMPTS):
+                self.catch_up()
+                rows, entries = self._draft(actor, decide)
+                if not rows or self._insert_if_next(rows):
+                    self.catch_up()
+                    return entries
+        raise StoreError(f"other writers got to the ledger first {MAX_ATTEMPTS} times in a row")
+
+    def rows(self, after: int = 0) -> Iterator[Row]:
+        while True:
+            page = self._database.rows(f"SELECT * FROM ledger WHERE sequence > {after} ORDER BY sequence LIMIT {PAGE}")
+            yield from page
+            if len(page) < PAGE:
+                return
+            after = page[-1]["sequence"]
+
+    def wait_past(self, sequence: int, timeout: float) -> None:
+        with self._grown:
+            self._grown.wait_for(lambda: self.book.sequence > sequence, timeout)
+
+    def _draft(self, actor: str, decide: Decide) -> tuple[list[Row], list[Entry]]:
+        with self._grown:
+            book = self.book.draft()
+        rows, entries = [], []
+        for decision in decide(book):
+            row: Row = {
+                "sequence": book.sequence + 1,
+                "time": self._clock(),
+                "type": decision.type,
+                "actor": actor,
+                "data": decision.model_dump_json(),
+                "previous": book.head,
+            }
+            rows.append({**row, "hash": link(self._key, **row)})
+            entries.append(entry_of(rows[-1]))
+            book.apply(entries[-1])
+        return rows, entries
+
+    def _insert_if_next(self, rows: list[Row]) -> bool:
+        """The token settles a race for one number. The condition stops a writer that slept past the token's life."""
+        first = rows[0]
+        arrays = ", ".join(f"{literal([row[name] for row in rows])} AS {name}" for name in COLUMNS)
+        self._database.run(
+            f"""INSERT INTO ledger ({", ".join(COLUMNS)})
+            SELECT {", ".join(COLUMNS)} FROM system.one ARRAY JOIN {arrays}
+            WHERE (SELECT count() FROM ledger WHERE ledger.sequence >= {first["sequence"]}) = 0
+            ORDER BY ALL""",
+            settings={"insert_deduplication_token": f"ledger-{first['sequence']}", "max_block_size": len(rows)},
+        )
+        return bool(
+            self._database.value(f"SELECT hash FROM ledger WHERE sequence = {first['sequence']}") == first["hash"]
+        )
+
+
+def entry_of(row: Row) -> Entry:
+    decision = _decision.validate_json(row["data"])
+    return Entry(sequence=row["sequence"], time=row["time"], actor=row["actor"], decision=decision, hash=row["hash"])

@@ -1,0 +1,24 @@
+"""A redeploy is no way out of a cap, but a rollback is."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from tygel.autonomy.scope import covers, versions_of
+from tygel.autonomy.trigger import Trigger
+
+
+def spared_by(trigger: Trigger, known: Iterable[tuple[dict[str, str], datetime]]) -> list[dict[str, str]] | None:
+    """Of an agent's configurations, each with when it was first seen, those that stay free.
+
+    None where the cap is not on one agent's versions, and so has no redeploys to hold.
+    """
+    versions = versions_of(trigger.scope)
+    if "agent" not in trigger.scope or not versions:
+        return None
+    return [
+        configuration
+        for configuration, first_seen in known
+        if first_seen <= trigger.time
+        and configuration["environment"] == trigger.scope.get("environment", configuration["environment"])
+        and not covers(versions, configuration)
+    ]

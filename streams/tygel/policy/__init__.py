@@ -1,0 +1,1 @@
+"""The policy file: who is granted what, which rules watch them, and who is told."""

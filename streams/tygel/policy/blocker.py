@@ -1,0 +1,47 @@
+"""The `blocker` rule: one event is enough."""
+
+from datetime import timedelta
+from difflib import get_close_matches
+from typing import ClassVar, Literal
+
+from pydantic import field_validator
+
+from tygel.events.schema import fields_of
+from tygel.events.types import EVENT_TYPES
+from tygel.policy.rule import BY_AGENT, Rule
+from tygel.policy.values import Duration, Names
+
+
+class BlockerRule(Rule, frozen=True):
+    default_by: ClassVar[tuple[str, ...]] = BY_AGENT
+    unseen_keys: ClassVar[tuple[str, ...]] = ()
+
+    kind: Literal["blocker"]
+    when: dict[str, Names]
+    resolve_after: Duration = timedelta(hours=1)
+
+    @field_validator("when")
+    @classmethod
+    def _can_match(cls, when: dict[str, Names]) -> dict[str, Names]:
+        """A misspelt field or value would never match, and the rule would look quiet."""
+        if not when:
+            raise ValueError("should name at least one field, such as `type: injection`")
+        _all_among("type", when.get("type", ()), list(EVENT_TYPES))
+        types = when.get("type", EVENT_TYPES)
+        _all_among("field", tuple(when), sorted({name for event_type in types for name in fields_of(event_type)}))
+        for name, values in when.items():
+            specs = [fields_of(event_type)[name] for event_type in types if name in fields_of(event_type)]
+            if specs[0].kind == "flag":
+                _all_among(name, values, ["true", "false"])
+            elif specs[0].kind != "text":
+                raise ValueError(f"`{name}` is a {specs[0].kind}; only text and true or false can be matched")
+            elif all(spec.choices for spec in specs):
+                _all_among(name, values, [choice for spec in specs for choice in spec.choices])
+        return when
+
+
+def _all_among(what: str, values: tuple[str, ...], known: list[str]) -> None:
+    for value in values:
+        if value not in known:
+            nearest = get_close_matches(value, known, n=1, cutoff=0)[0]
+            raise ValueError(f"no such event has the {what} `{value}`; did you mean `{nearest}`?")

@@ -1,0 +1,56 @@
+"""What every kind of rule has."""
+
+from collections.abc import Mapping
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import model_validator
+
+from tygel.autonomy.levels import Level
+from tygel.autonomy.scope import ScopeKey
+from tygel.events.types import CONFIGURATION_KEYS
+from tygel.policy.values import Name, Names, OneOrMany, Section, Url
+
+Mode = Literal["enforce", "observe"]
+FilterKey = Literal[ScopeKey, "task", "error_class", "requested_model"]
+BY_AGENT = ("agent", "environment")
+
+
+class Rule(Section, frozen=True):
+    # The keys that group runs when `by` is left out, and those that this kind of rule cannot see.
+    default_by: ClassVar[tuple[str, ...]] = CONFIGURATION_KEYS
+    unseen_keys: ClassVar[tuple[str, ...]] = ("tool",)
+
+    name: Name
+    kind: str
+    enabled: bool = True
+    mode: Mode | None = None
+    revoke_to: Level | None = None
+    by: Annotated[tuple[ScopeKey, ...], OneOrMany] | None = None
+    fleet_wide: bool = False
+    match: dict[FilterKey, Names] = {}
+    exclude: dict[FilterKey, Names] = {}
+    severity: Name | None = None
+    team: Name | None = None
+    runbook_url: Url | None = None
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """The keys of this rule's scopes."""
+        return self.default_by if self.by is None else tuple(dict.fromkeys(self.by))
+
+    @property
+    def metric_name(self) -> str | None:
+        return None
+
+    def applies_to(self, subject: Mapping[str, str]) -> bool:
+        """The subject has one of the values of every `match` key, and none of any `exclude` key."""
+        matched = all(subject.get(key) in values for key, values in self.match.items())
+        return matched and not any(subject.get(key) in values for key, values in self.exclude.items())
+
+    @model_validator(mode="after")
+    def _scope_is_sound(self) -> Self:
+        if self.revoke_to and "agent" not in self.keys and not self.fleet_wide:
+            raise ValueError("revokes without `agent` in `by`, which caps many agents at once; add `fleet_wide: true`")
+        if unseen := [key for key in self.unseen_keys if key in (*self.keys, *self.match, *self.exclude)]:
+            raise ValueError(f"a {self.kind} rule cannot group or filter by `{unseen[0]}`")
+        return self
