@@ -1,0 +1,98 @@
+"""Running sums over many series at once.
+
+Each operation continues from a `Memory` and updates it, so a result does not depend on where the input was cut.
+That is why a live judge, which gets a few rows at a time, agrees with a replay, which gets them all.
+"""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+
+class Memory:
+    """Named arrays with a row for each series, which grow as series appear."""
+
+    def __init__(self) -> None:
+        self._arrays: dict[str, Floats] = {}
+
+    def array(self, name: str, size: int, fill: float = 0, width: int | None = None) -> Floats:
+        array = self._arrays.get(name)
+        if array is None or len(array) < size:
+            grown = np.full(size if width is None else (size, width), fill, dtype=np.float64)
+            if array is not None:
+                grown[: len(array)] = array
+            array = self._arrays[name] = grown
+        return array
+
+
+class Timeline:
+    """Points sorted by series and then by time. Series are small whole numbers."""
+
+    def __init__(self, series: Ints, time: Ints, point_of_row: Ints | None = None) -> None:
+        self.series = series
+        self.time = time
+        self.point_of_row = np.arange(len(series)) if point_of_row is None else point_of_row
+        self.first: Flags = np.diff(series, prepend=-1) != 0
+        self.starts: Ints = np.flatnonzero(self.first)
+        self.ends: Ints = np.flatnonzero(np.diff(series, append=-1) != 0)
+        self.present: Ints = series[self.starts]
+        self.size = int(series[-1]) + 1 if len(series) else 0
+
+    @classmethod
+    def of_rows(cls, series: Ints, time: Ints) -> "Timeline":
+        """Rows in any order. Those that share a series and a time become one point."""
+        earliest, span = int(time.min()), int(time.max() - time.min()) + 1
+        points, point_of_row = np.unique(series * span + (time - earliest), return_inverse=True)
+        return cls(points // span, points % span + earliest, point_of_row)
+
+    @cached_property
+    def segment(self) -> Ints:
+        """For each point, the place of its series in `present`."""
+        return np.cumsum(self.first) - 1
+
+    def sum_rows(self, values: Floats) -> Floats:
+        return np.bincount(self.point_of_row, values, len(self.series)).astype(np.float64, copy=False)
+
+    def only(self, kept: Flags) -> "Timeline":
+        return Timeline(self.series[kept], self.time[kept])
+
+    def points_of(self, series: int) -> slice:
+        return slice(*map(int, np.searchsorted(self.series, (series, series + 1))))
+
+    def sum_before(self, values: Floats, memory: Memory, name: str) -> Floats:
+        """At each point, the sum of the series' earlier values."""
+        carried = memory.array(name, self.size)
+        before = np.cumsum(values) - values
+        # Rounding keeps a sum of whole numbers whole, whatever weights other series have added to the total.
+        before = np.round(before + (carried[self.present] - before[self.starts])[self.segment], 6)
+        carried[self.present] = before[self.ends] + values[self.ends]
+        return before
+
+    def previous(self, values: Floats, memory: Memory, name: str, fill: float = 0) -> Floats:
+        carried = memory.array(name, self.size, fill)
+        previous = np.roll(values, 1).astype(np.float64)
+        previous[self.starts] = carried[self.present]
+        carried[self.present] = values[self.ends]
+        return previous
+
+    def least_so_far(self, values: Floats, memory: Memory, name: str, fill: float) -> Floats:
+        carried = memory.array(name, self.size, fill)
+        # Complex numbers compare by their real part first, which restarts the minimum at each series.
+        least: Floats = np.minimum.accumulate(-self.segment + 1j * values).imag
+        least = np.minimum(least, carried[self.series])
+        carried[self.present] = least[self.ends]
+        return least
+
+    def latest(self, marked: Flags, values: Floats, memory: Memory, name: str, fill: float) -> Floats:
+        """`values` belong to the marked points. Each point gets that of its series' last mark so far."""
+        carried = memory.array(name, self.size, fill)
+        known = carried[self.series]
+        known[marked] = values
+        latest = known[np.maximum.accumulate(np.where(marked | self.first, np.arange(len(known)), 0))]
+        carried[self.present] = latest[self.ends]
+        return latest

@@ -1,0 +1,178 @@
+"""Turns findings into triggers on the ledger."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+
+from pydantic_core import to_jsonable_python
+
+from tygel.autonomy.book import Book
+from tygel.autonomy.decisions import AlertRaised, AlertResolved, Decision, JudgeElected, PolicyLoaded, Revoked
+from tygel.autonomy.gate import verdict
+from tygel.autonomy.scope import SCOPE_KEYS, FrozenScope, frozen, versions_of
+from tygel.autonomy.trigger import Trigger, trigger_id
+from tygel.errors import TygelError
+from tygel.judge.health import HEALTH
+from tygel.judge.watch import Breach, Moment, Passed
+from tygel.ledger.ledger import Ledger
+from tygel.ledger.spared import spared_by
+from tygel.policy.model import Policy
+from tygel.store.database import Database
+from tygel.store.registry import configurations_of
+
+ACTOR = "tygel:judge"
+# A lowered level brings more review, and so more of these. They say nothing new about a capped agent.
+RAISED_BY_REVIEW = {"override", "decision_time", "escalation"}
+# For alerts that lapse, when a restart has lost the moment of their last breach.
+LAPSE_AFTER_RESTART = timedelta(hours=1)
+
+
+class Deposed(TygelError):
+    """Another worker has been elected judge."""
+
+
+class Docket:
+    def __init__(self, database: Database, ledger: Ledger, policy: Policy, worker: str, url: str | None) -> None:
+        self._database = database
+        self._ledger = ledger
+        self._policy = policy
+        self._worker = worker
+        self._url = url
+        self._lapses: dict[tuple[str, FrozenScope], datetime] = {}
+
+    def take_office(self, now: datetime, receivers: Sequence[str]) -> None:
+        """Fences off any earlier judge, and puts the policy in force."""
+        policy = self._policy
+        grants = [line.grant for line in policy.grants]
+        loaded = PolicyLoaded(
+            digest=policy.digest, default_level=policy.default_level, grants=grants, receivers=list(receivers)
+        )
+
+        def decide(book: Book) -> Iterator[Decision]:
+            if book.judge != self._worker:
+                yield JudgeElected(worker=self._worker)
+            if book.policy != loaded:
+                yield loaded
+                yield from (
+                    _resolved(trigger, now) for trigger in list(book.standing.values()) if self._outdated(trigger)
+                )
+
+        self._ledger.append(ACTOR, decide)
+        for trigger in list(self._ledger.book.standing.values()):
+            if trigger.response == "alert" and trigger.evidence.get("lapses"):
+                self._lapses[trigger.rule, frozen(trigger.scope)] = now + LAPSE_AFTER_RESTART
+
+    def file(self, findings: Sequence[Breach | Passed], moment: Moment) -> None:
+        """Blocks until the findings are on the ledger. After an error, file them again."""
+        book = self._ledger.book
+        lapsed = any(time <= moment.heard_through for time in list(self._lapses.values()))
+        if not lapsed and not any(self._matters(finding, book) for finding in findings):
+            self._lapses.update(_lapses_after(findings, book, self._lapses))
+            return
+        capped = {
+            f.scope["agent"] for f in findings if isinstance(f, Breach) and "agent" in f.scope and versions_of(f.scope)
+        }
+        configurations = configurations_of(self._database, capped)
+        in_order = sorted(findings, key=lambda f: (f.time, isinstance(f, Breach), f.rule.name, frozen(f.scope)))
+        lapses: dict[tuple[str, FrozenScope], datetime] = {}
+
+        def lapse(book: Book, key: tuple[str, FrozenScope], by: datetime) -> Iterator[Decision]:
+            if key in lapses and lapses[key] <= by:
+                yield from _resolve(book.latest(key[0], dict(key[1])), lapses.pop(key))
+
+        def decide(book: Book) -> Iterator[Decision]:
+            if book.judge != self._worker:
+                raise Deposed(f"{book.judge} is the judge now")
+            lapses.clear()
+            lapses.update(self._lapses)
+            for finding in in_order:
+                key = (finding.rule.name, frozen(finding.scope))
+                yield from lapse(book, key, min(finding.time, moment.heard_through))
+                if isinstance(finding, Passed):
+                    yield from _resolve(book.latest(finding.rule.name, finding.scope), finding.time)
+                    continue
+                if self._matters(finding, book):
+                    trigger = self._trigger(finding, book, moment)
+                    known = configurations.get(finding.scope.get("agent", ""), [])
+                    yield (
+                        Revoked(trigger=trigger, spared=spared_by(trigger, known))
+                        if trigger.caps
+                        else AlertRaised(trigger=trigger)
+                    )
+                lapses.update(_lapses_after([finding], book, lapses))
+            for key in list(lapses):
+                yield from lapse(book, key, moment.heard_through)
+
+        self._ledger.append(ACTOR, decide)
+        self._lapses = lapses
+
+    def _matters(self, finding: Breach | Passed, book: Book) -> bool:
+        latest = book.latest(finding.rule.name, finding.scope)
+        if isinstance(finding, Passed):
+            return bool(latest and latest.status == "firing" and latest.response == "alert")
+        if latest and (latest.closed_at is None or (finding.arrived or finding.time) <= latest.closed_at):
+            return False
+        if finding.rule.metric_name in RAISED_BY_REVIEW:
+            return not any(cap.trigger.time < finding.time for cap in book.caps_on(finding.scope))
+        return True
+
+    def _trigger(self, breach: Breach, book: Book, moment: Moment) -> Trigger:
+        rule = breach.rule
+        id = trigger_id(rule.name, breach.scope, book.latest(rule.name, breach.scope))
+        time = min(breach.time, moment.now)
+        enforced = self._policy.enforces(rule) or rule.kind == HEALTH
+        subject = {**breach.evidence.get("configuration", {}), **breach.scope}
+        lapses = {"lapses": True} if breach.lapses_at and not rule.revoke_to else {}
+        return Trigger(
+            id=id,
+            time=time,
+            decided_at=moment.now if moment.live else time,
+            rule=rule.name,
+            kind=rule.kind,
+            metric=rule.metric_name,
+            policy_digest=self._policy.digest,
+            response="revoke" if rule.revoke_to else "alert",
+            enforced=enforced,
+            from_level=verdict(book, {key: subject[key] for key in SCOPE_KEYS if key in subject}).level,
+            revoke_to=rule.revoke_to,
+            scope=dict(breach.scope),
+            summary=breach.summary,
+            evidence=to_jsonable_python({**breach.evidence, **lapses}),
+            suspects=list(breach.suspects),
+            rollback_to=breach.rollback_to,
+            severity=rule.severity or ("critical" if rule.revoke_to and enforced else "warning"),
+            team=rule.team,
+            runbook_url=rule.runbook_url,
+            url=f"{self._url}/triggers/{id}" if self._url else None,
+        )
+
+    def _outdated(self, trigger: Trigger) -> bool:
+        """An alert whose rule is gone would stand for ever, and one whose rule now revokes would block that."""
+        if trigger.caps or trigger.kind == HEALTH:
+            return False
+        rule = next((rule for rule in self._policy.rules if rule.name == trigger.rule and rule.enabled), None)
+        return not rule or (rule.kind, rule.revoke_to, self._policy.enforces(rule)) != (
+            trigger.kind,
+            trigger.revoke_to,
+            trigger.enforced,
+        )
+
+
+def _lapses_after(
+    findings: Sequence[Breach | Passed], book: Book, lapses: dict[tuple[str, FrozenScope], datetime]
+) -> Iterator[tuple[tuple[str, FrozenScope], datetime]]:
+    for finding in findings:
+        if isinstance(finding, Breach) and finding.lapses_at and not finding.rule.revoke_to:
+            latest, key = book.latest(finding.rule.name, finding.scope), (finding.rule.name, frozen(finding.scope))
+            if latest and latest.status == "firing":
+                yield key, max(finding.lapses_at, lapses.get(key, finding.lapses_at))
+
+
+def _resolve(trigger: Trigger | None, time: datetime) -> Iterator[Decision]:
+    if trigger and trigger.status == "firing" and trigger.response == "alert":
+        yield _resolved(trigger, time)
+
+
+def _resolved(trigger: Trigger, time: datetime) -> AlertResolved:
+    return AlertResolved(
+        trigger=trigger.model_copy(update={"status": "resolved", "closed_at": max(time, trigger.time)})
+    )

@@ -1,0 +1,92 @@
+"""Reads counts from ClickHouse: one cell for each configuration, stratum and bucket of start time."""
+
+from collections.abc import Collection
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from tygel.autonomy.scope import Scope, overlap
+from tygel.detect.timeline import Floats, Ints, Timeline
+from tygel.judge.rates.runs import Question, Runs
+from tygel.judge.rates.series import Grouping, Numbering
+from tygel.store.database import Database
+from tygel.store.tally import Tally
+
+
+class Cells:
+    """Rows of a query made with `Runs.select`. Rules that group alike share the sorting."""
+
+    def __init__(self, table: pa.Table, reader: "CellReader") -> None:
+        configuration = reader.configurations.numbers(table["configuration"])
+        stratum = reader.strata.numbers(table["stratum"])
+        known = (configuration >= 0) & (stratum >= 0)
+        self.table = table if known.all() else table.filter(known)
+        self.configuration: Ints = configuration[known]
+        self.stratum: Ints = stratum[known]
+        self.bucket: Ints = self.table["bucket"].to_numpy()
+        self.columns: dict[str, str] = {}
+        self._timelines: dict[Grouping | None, Timeline] = {}
+
+    def __len__(self) -> int:
+        return len(self.bucket)
+
+    def numbers(self, column: str) -> Floats:
+        return np.asarray(self.table[column].to_numpy(), dtype=np.float64)
+
+    def counts(self, question: Question) -> tuple[Floats, Floats]:
+        """Weighted n and k."""
+        return self.numbers(self.columns[question.counted]), self.numbers(self.columns[_both(question)])
+
+    def rows_of(self, strata: Ints) -> Ints:
+        order, sorted_strata = self._by_stratum
+        starts, stops = np.searchsorted(sorted_strata, (strata, strata + 1))
+        return np.concatenate([order[:0], *(order[start:stop] for start, stop in zip(starts, stops, strict=True))])
+
+    @cached_property
+    def _by_stratum(self) -> tuple[Ints, Ints]:
+        order = np.argsort(self.stratum, kind="stable")
+        return order, self.stratum[order]
+
+    def timeline(self, grouping: Grouping | None) -> Timeline:
+        """By the grouping's series, or with None by stratum."""
+        if grouping not in self._timelines:
+            series = grouping.series_of(self.configuration, self.stratum) if grouping else self.stratum
+            self._timelines[grouping] = Timeline.of_rows(series, self.bucket)
+        return self._timelines[grouping]
+
+
+class CellReader:
+    def __init__(self, database: Database, tally: Tally, runs: Runs) -> None:
+        self.database = database
+        self.runs = runs
+        self.configurations = Numbering(tally.configurations)
+        self.strata = Numbering(tally.strata)
+        self._groupings: dict[tuple[str, ...], Grouping] = {}
+
+    def grouping(self, keys: tuple[str, ...]) -> Grouping:
+        if keys not in self._groupings:
+            self._groupings[keys] = Grouping(keys, self.configurations, self.strata)
+        return self._groupings[keys]
+
+    def strata_within(self, scope: Scope) -> Ints:
+        keys = self.strata.keys
+        near = self.strata.by_agent.get(scope["agent"], []) if "agent" in scope else range(len(keys))
+        return np.array([stratum for stratum in near if overlap(scope, keys[stratum])], dtype=np.int64)
+
+    def read(self, questions: Collection[Question], bucket_seconds: int, start: int, end: int) -> Cells:
+        conditions = dict.fromkeys(sql for question in questions for sql in (question.counted, _both(question)))
+        columns = {sql: f"count_{number}" for number, sql in enumerate(conditions)}
+        sums = ", ".join(f"sumIf(weight, {sql}) AS {name}" for sql, name in columns.items())
+        cells = self.query(
+            self.runs.select(sums, bucket_seconds, start, end) + " GROUP BY configuration, stratum, bucket"
+        )
+        cells.columns = columns
+        return cells
+
+    def query(self, sql: str) -> Cells:
+        return Cells(self.database.table(sql), self)
+
+
+def _both(question: Question) -> str:
+    return f"{question.counted} AND {question.bad}"

@@ -1,0 +1,74 @@
+"""The SQL that picks, weighs and buckets runs for a rate rule."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from tygel.autonomy.decisions import Restored
+from tygel.autonomy.scope import versions_of
+from tygel.policy.rates import DriftRule, RateRule
+from tygel.store.metrics import METRICS
+from tygel.store.registry import CONFIGURATIONS, STRATA
+from tygel.store.sql import all_of, literal, one_of, within
+from tygel.store.thresholds import JOIN_THRESHOLDS
+
+# A conversation's j-th run in this many seconds weighs 1/j, but never less than the least weight.
+CONVERSATION_SECONDS = 2 * 3600
+LEAST_WEIGHT = 1 / 200
+
+
+@dataclass(frozen=True)
+class Question:
+    """Conditions on a run: whether it counts in n, and if so, whether in k."""
+
+    counted: str
+    bad: str
+
+
+def question_of(rule: RateRule, restorations: Sequence[Restored]) -> Question:
+    metric = METRICS[rule.metric]
+    counted = [metric.counted(rule.threshold)]
+    counted += [one_of(key, values) for key, values in rule.match.items()]
+    counted += [f"NOT {one_of(key, values)}" for key, values in rule.exclude.items()]
+    for restored in restorations if isinstance(rule, DriftRule) else ():
+        trigger = restored.trigger
+        # An accepted change is the new normal, so the baseline starts over from when it set in.
+        if restored.resolution == "accepted" and trigger.metric == rule.metric:
+            work = {key: value for key, value in trigger.scope.items() if key not in versions_of(trigger.scope)}
+            counted.append(
+                f"NOT ({within(work if 'agent' in work else trigger.scope)} AND started < {literal(trigger.time)})"
+            )
+    return Question(all_of(counted), metric.bad(rule.threshold, rule.percentile))
+
+
+@dataclass(frozen=True)
+class Runs:
+    """The runs that the judge remembers."""
+
+    arrived_since: datetime
+    any_conversations: bool
+
+    def select(self, columns: str, bucket_seconds: int, start: int, end: int, where: str = "true") -> str:
+        """Gives `configuration`, `stratum`, `bucket` and `columns`, which may use `weight`. Add a GROUP BY."""
+        in_range = f"minute >= {start - start % 60} AND minute < {end}"
+        return f"""
+            WITH {f"greatest(1 / greatest(turn, 1), {LEAST_WEIGHT})" if self.any_conversations else "1."} AS weight
+            SELECT {CONFIGURATIONS.bounded_id} AS configuration, {STRATA.bounded_id} AS stratum,
+                intDiv(toInt64(toUnixTimestamp(started)), {bucket_seconds}) * {bucket_seconds} AS bucket, {columns}
+            FROM runs FINAL {JOIN_THRESHOLDS if "_p9" in columns + where else ""} {self._join_turns(start, end)}
+            WHERE {in_range} AND bucket >= {start} AND arrived >= {literal(self.arrived_since)} AND {where}"""
+
+    def _join_turns(self, start: int, end: int) -> str:
+        if not self.any_conversations:
+            return ""
+        # Two frames that both begin at the conversation's start cost a pass each; one sliding frame is quadratic.
+        return f"""LEFT JOIN (
+            SELECT run_key AS turn_key,
+                row_number() OVER (PARTITION BY conversation ORDER BY started, run_key)
+                - count() OVER (PARTITION BY conversation ORDER BY toInt64(toUnixTimestamp(started))
+                    RANGE BETWEEN UNBOUNDED PRECEDING AND {CONVERSATION_SECONDS} PRECEDING) AS turn
+            FROM (
+                SELECT run_key, started, cityHash64(agent, conversation_id) AS conversation FROM runs FINAL
+                WHERE minute >= {max(0, start - CONVERSATION_SECONDS - 60)} AND minute < {end} AND conversation_id != ''
+            ) QUALIFY turn > 1 AND toUnixTimestamp(started) >= {start}
+        ) AS turns ON runs.run_key = turns.turn_key"""
