@@ -1,0 +1,5 @@
+"""`tygel explain`."""
+
+import typer
+
+app = typer.Typer()

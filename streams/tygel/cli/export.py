@@ -1,0 +1,5 @@
+"""`tygel export`."""
+
+import typer
+
+app = typer.Typer()

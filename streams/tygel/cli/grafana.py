@@ -1,0 +1,5 @@
+"""`tygel grafana`."""
+
+import typer
+
+app = typer.Typer()

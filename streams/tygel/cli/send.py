@@ -1,0 +1,5 @@
+"""`tygel send`."""
+
+import typer
+
+app = typer.Typer()

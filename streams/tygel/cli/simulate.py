@@ -1,0 +1,5 @@
+"""`tygel simulate`."""
+
+import typer
+
+app = typer.Typer()

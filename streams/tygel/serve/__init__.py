@@ -1,0 +1,1 @@
+"""The running monitor: the threads and tasks that move data from intake to delivery."""

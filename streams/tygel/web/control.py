@@ -1,0 +1,5 @@
+"""The control chain, over HTTP."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

@@ -1,0 +1,5 @@
+"""What is needed to tell a trigger's story."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

@@ -1,0 +1,5 @@
+"""OTLP over HTTP."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

@@ -1,0 +1,71 @@
+import itertools
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.receiver import Receiver
+from tests.support.server import Server
+from tygel.store.database import Database
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+_numbers = itertools.count()
+
+
+@pytest.fixture(scope="session")
+def engine_folder(tmp_path_factory):
+    """A process can host one embedded ClickHouse, so tests share it and each gets a database of its own."""
+    folder = tmp_path_factory.mktemp("clickhouse")
+    keeper = Database.embedded(folder, "keeper")
+    keeper.create_if_missing()
+    yield folder
+    keeper.close()
+
+
+@pytest.fixture
+def new_database(engine_folder):
+    made = []
+
+    def new():
+        made.append(Database.embedded(engine_folder, f"test_{next(_numbers)}"))
+        return made[-1]
+
+    yield new
+    for database in made:
+        database.create_if_missing()
+        database.run(f"DROP DATABASE {database.name} SYNC")
+        database.close()
+
+
+@pytest.fixture
+def database(new_database):
+    return new_database()
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Starts `tygel serve` with a policy's text."""
+    servers = []
+
+    def start(policy=None, env=None, arguments=(), wait=True):
+        servers.append(Server(tmp_path / f"server-{len(servers)}", policy, env, arguments))
+        return servers[-1].start(wait)
+
+    yield start
+    for server in servers:
+        server.kill()
+
+
+@pytest.fixture
+def new_receiver():
+    made = []
+
+    def new(**behaviour):
+        made.append(Receiver(**behaviour))
+        return made[-1]
+
+    yield new
+    for receiver in made:
+        receiver.close()

@@ -1,0 +1,121 @@
+import statistics
+
+from tests.support.engine import Engine, only, replayed
+from tests.support.events import at, event, run, traffic
+
+FAILING = "{name: failing, kind: limit, metric: failure, max_rate: 0.05, revoke_to: recommend_only}"
+DRIFT = "{name: worse, kind: drift, metric: failure, factor: 2, revoke_to: shadow}"
+HOUR = 3600
+
+
+def essence(trigger):
+    return trigger.model_dump(exclude={"decided_at"})
+
+
+def test_a_limit_is_quick_on_jumps_and_quiet_below(database):
+    events = []
+    for number in range(20):
+        events += traffic(0, 3000, 2, 0.02, agent=f"quiet-{number}")
+        for rate in (0.2, 0.8):
+            agent = f"{rate}-{number}"
+            events += traffic(0, 1000, 2, 0.02, agent=agent) + traffic(1000, 3000, 2, rate, agent=agent)
+    triggers = replayed(database, events, only(FAILING)).triggers
+
+    def delays(prefix):
+        return [(t.time - at(1000)).total_seconds() / 2 for t in triggers if t.scope["agent"].startswith(prefix)]
+
+    assert not delays("quiet")
+    assert len(delays("0.2")) == len(delays("0.8")) == 20
+    assert min(delays("0.")) > 0
+    assert statistics.mean(delays("0.2")) <= 220
+    assert statistics.mean(delays("0.8")) <= 30
+
+
+def test_a_bad_release_drifts_and_names_its_version(database):
+    events = traffic(0, 6 * HOUR, 10, 0.03, prompt_version="p-7", model_version="m-2")
+    events += traffic(6 * HOUR, 8 * HOUR, 10, 0.3, prompt_version="p-8", model_version="m-2")
+    result = replayed(database, events, only(DRIFT))
+    [trigger] = result.triggers
+    assert trigger.scope["prompt_version"] == "p-8"
+    assert trigger.suspects == ["prompt_version"]
+    assert trigger.rollback_to == {"model_version": "m-2", "prompt_version": "p-7"}
+    assert [c.level for c in result.configurations] == ["approval_every_action", "shadow"]
+
+
+def test_live_and_replay_agree(new_database):
+    alerting = "{name: rising, kind: limit, metric: failure, max_rate: 0.1}"
+    events = traffic(0, 2 * HOUR, 5, 0.02) + traffic(2 * HOUR, 3 * HOUR, 5, 0.4) + traffic(3 * HOUR, 4 * HOUR, 5, 0.02)
+    policy = only(FAILING, DRIFT, alerting)
+    live = Engine(new_database(), policy)
+    live.play(events, step=450)
+    expected = replayed(new_database(), events, policy).triggers
+    assert {(t.rule, t.status) for t in expected} == {
+        ("failing", "firing"),
+        ("worse", "firing"),
+        ("rising", "resolved"),
+    }
+    assert sorted(map(essence, live.triggers), key=str) == sorted(map(essence, expected), key=str)
+
+
+def test_late_overrides_are_dated_when_they_came(new_database):
+    rule = only("{name: overridden, kind: limit, metric: override, max_rate: 0.05, revoke_to: shadow}")
+    runs = traffic(0, 2 * HOUR, 10, 0)
+    labels = [event("override", 10 * i + 1800, run_id=runs[i]["run_id"]) for i in range(180, 540, 2)]
+    live = Engine(new_database(), rule)
+    live.play(runs + labels, step=600)
+    [trigger] = replayed(new_database(), runs + labels, rule).triggers
+    assert at(3600) < trigger.time < at(4200)
+    assert [essence(t) for t in live.triggers] == [essence(trigger)]
+
+
+def test_half_a_breach_and_a_restart_give_the_same_trigger(new_database):
+    events = traffic(0, 600, 2, 0.25)
+    [whole] = replayed(new_database(), events, only(FAILING)).triggers
+    half = int((whole.time - at(0)).total_seconds() / 4)
+    engine = Engine(new_database(), only(FAILING))
+    engine.play(events[:half], step=60)
+    assert not engine.triggers
+    engine.restart()
+    engine.play(events[half:], step=60)
+    assert [essence(t) for t in engine.triggers] == [essence(whole)]
+
+
+def test_a_breach_is_revoked_though_the_agent_then_goes_silent(database):
+    engine = Engine(database, only(FAILING), now=330)
+    engine.send(*traffic(300, 330, 1, 1.0, duration_ms=120_000))
+    engine.look(330)
+    engine.look(500)
+    assert engine.level(agent="hr") == "recommend_only"
+
+
+def test_an_event_from_next_year_delays_nobody(database):
+    engine = Engine(database, only(FAILING))
+    engine.send(run("early", 365 * 24 * HOUR))
+    engine.play(traffic(0, 120, 2, 0.9), step=60)
+    assert engine.level(agent="hr") == "recommend_only"
+
+
+def test_a_batch_that_fails_all_at_once_is_revoked(database):
+    events = [run(f"r{i}", 10, "failure") for i in range(300)] + [run("later", 60, agent="other")]
+    assert [t.rule for t in replayed(database, events, only(FAILING)).triggers] == ["failing"]
+
+
+def test_failures_that_finish_first_do_not_revoke(database):
+    def job(i):
+        failed = i % 40 == 0
+        duration = 2 if failed else 900
+        return run(f"r{i}", i / 4 + duration, "failure" if failed else "success", duration_ms=duration * 1000)
+
+    history = [run(f"old{i}", i - 5000, duration_ms=900_000) for i in range(200)]
+    engine = Engine(database, only(FAILING), now=-4000)
+    engine.send(*history)
+    engine.play([job(i) for i in range(2400)], step=200)
+    engine.look(3000)
+    assert not engine.triggers
+
+
+def test_one_conversation_that_retries_does_not_revoke(database):
+    retries = [run(f"retry{i}", 2000 + i, "failure", conversation_id="stuck") for i in range(200)]
+    result = replayed(database, traffic(0, 4000, 2, 0.02) + retries, only(FAILING))
+    assert not result.triggers
+    assert result.configurations[0].metrics["failure"].k >= 200

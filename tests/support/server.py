@@ -1,0 +1,100 @@
+"""Runs `tygel` as users do: in a process of its own, on loopback."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx
+
+from tests.support.events import texts
+
+ROOT = Path(__file__).parents[2]
+TYGEL = [sys.executable, "-m", "tygel"]
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def environment(**extra):
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("TYGEL_")}
+    return {**inherited, "PYTHONPATH": str(ROOT / "streams"), "COLUMNS": "160", **extra}
+
+
+def tygel(*arguments, env=None, **options):
+    command = [*TYGEL, *map(str, arguments)]
+    return subprocess.run(command, env=environment(**env or {}), capture_output=True, text=True, check=False, **options)
+
+
+def eventually(check, timeout=60, every=0.05):
+    """Returns the first true result."""
+    deadline = time.monotonic() + timeout
+    while not (result := check()):
+        assert time.monotonic() < deadline, f"still not so after {timeout} s"
+        time.sleep(every)
+    return result
+
+
+class Server:
+    def __init__(self, folder, policy=None, env=None, arguments=()):
+        folder.mkdir(parents=True, exist_ok=True)
+        self.data = folder / "data"
+        self.policy_file = folder / "policy.yaml"
+        self.policy_file.write_text(policy or "")
+        self.log_file = folder / "server.log"
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.http = httpx.Client(base_url=self.url, timeout=60)
+        self.env = env or {}
+        self.process = None
+        self._arguments = [
+            "--policy",
+            self.policy_file,
+            "--data",
+            self.data,
+            "--listen",
+            f"127.0.0.1:{self.port}",
+            *arguments,
+        ]
+
+    def start(self, wait=True):
+        with self.log_file.open("ab") as log:
+            command = [*TYGEL, "serve", *map(str, self._arguments)]
+            self.process = subprocess.Popen(command, env=environment(**self.env), stdout=log, stderr=log)
+        if wait:
+            eventually(self.ready, timeout=120)
+        return self
+
+    def ready(self):
+        assert self.process.poll() is None, self.log
+        try:
+            return self.http.get("/readyz").is_success
+        except httpx.TransportError:
+            return False
+
+    def kill(self, how=signal.SIGKILL):
+        if self.process and self.process.poll() is None:
+            self.process.send_signal(how)
+            self.process.wait(60)
+
+    @property
+    def log(self):
+        return self.log_file.read_text(errors="replace")
+
+    def send(self, *events, token=None):
+        headers = {"content-type": "application/x-ndjson", **({"authorization": f"Bearer {token}"} if token else {})}
+        return (
+            self.http.post("/v1/events", content=b"\n".join(texts(events)), headers=headers).raise_for_status().json()
+        )
+
+    def gate(self, **query):
+        return self.http.get("/v1/autonomy", params=query).raise_for_status().json()
+
+    def listed(self, name):
+        return self.http.get(f"/v1/{name}").raise_for_status().json()[name]
