@@ -62,7 +62,7 @@ def replay(
     judge.take_office(end)
     judge.look_once(Moment(now=end, heard_through=end, listening_since=EPOCH, live=False))
     result.configurations = configurations(database, ledger.book)
-    result.triggers = list(ledger.book.triggers.values())
+    result.triggers = sorted(ledger.book.triggers.values(), key=lambda trigger: trigger.time)
     result.unattributed = count_unattributed(database, EPOCH, wall_clock())
     return result
 

@@ -18,7 +18,7 @@ from tygel.policy.model import Policy
 from tygel.store.cursor import Head, read_head
 from tygel.store.database import Database, StoreUnreachable
 from tygel.store.progress import Progress, load_progress, save_progress
-from tygel.store.tally import Tally, changed_since
+from tygel.store.tally import Tallied, Tally, changed_since
 
 log = logging.getLogger(__name__)
 
@@ -56,32 +56,41 @@ class Judge:
         self._save([watch.name for watch in self._urgent], moment)
 
     def look_thoroughly(self, moment: Moment) -> None:
-        self._file(self._thorough_findings(moment), moment)
+        self._look_thoroughly(moment, [])
         self._save([_TALLY, *(watch.name for watch in self._thorough)], moment)
 
     def look_once(self, moment: Moment) -> None:
         """Both looks, with their findings filed together in the order of event time."""
-        thorough = self._thorough_findings(moment)
-        self._file([*self._urgent_findings(moment), *thorough], moment)
+        self._look_thoroughly(moment, self._urgent)
 
     def _urgent_findings(self, moment: Moment) -> list[Finding]:
         head = read_head(self._database)
         return [finding for watch in self._urgent for finding in self._ask(watch, moment, head, None)]
 
-    def _thorough_findings(self, moment: Moment) -> list[Finding]:
+    def _look_thoroughly(self, moment: Moment, urgent: list[Watch]) -> None:
         head = read_head(self._database)
+        tallied = self._update_tally(moment, head)
+
+        def ask(after_triggers: bool) -> list[Finding]:
+            watches = (watch for watch in self._thorough if watch.after_triggers == after_triggers)
+            return [found for watch in watches for found in self._ask(watch, moment, head, tallied.progress.folded_at)]
+
+        findings: list[Finding] = [health.overflowing(agent, last) for agent, last in tallied.overflowed.items()]
+        findings += [finding for watch in urgent for finding in self._ask(watch, moment, head, None)]
+        self._file(findings + ask(after_triggers=False), moment)
+        self._file(ask(after_triggers=True), moment)
+
+    def _update_tally(self, moment: Moment, head: Head) -> Tallied:
         arrived_by = LATEST_TIME
         if moment.live:
             listened = moment.heard_through - moment.listening_since >= NOTICE_GRACE
             arrived_by = moment.heard_through - NOTICE_GRACE if listened else EPOCH
         tallied = self._tally.update(self._progress.get(_TALLY, Progress()), head, moment.heard_through, arrived_by)
         self._progress[_TALLY] = tallied.progress
-        findings: list[Finding] = [health.overflowing(agent, last) for agent, last in tallied.overflowed.items()]
-        for watch in self._thorough:
-            if time := tallied.recounted_from:
+        if time := tallied.recounted_from:
+            for watch in self._thorough:
                 self._recounted_from[watch.name] = min(time, self._recounted_from.get(watch.name, time))
-            findings += self._ask(watch, moment, head, tallied.progress.folded_at)
-        return findings
+        return tallied
 
     def _ask(self, watch: Watch, moment: Moment, head: Head, folded_at: datetime | None) -> list[Finding]:
         before = self._progress.get(watch.name, Progress())

@@ -84,6 +84,8 @@ class Watch(ABC):
     """Judges all the rules of one kind. It lives as long as one policy and one term as judge."""
 
     name: str
+    # For a thorough watch that judges against caps: it runs once the others' findings are on the ledger.
+    after_triggers = False
 
     def __init__(self, database: Database, policy: Policy) -> None:
         self.database = database
