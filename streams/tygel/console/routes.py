@@ -1,5 +1,22 @@
-"""The console's pages."""
+"""Puts the console's pages together."""
 
-from fastapi import APIRouter
+from importlib.resources import files
+from mimetypes import guess_type
 
-router = APIRouter()
+from fastapi import APIRouter, HTTPException, Response
+
+from tygel.console import control
+from tygel.console.page import HEADERS
+
+_STATIC = {file.name: file.read_bytes() for file in (files("tygel.console") / "static").iterdir()}
+
+router = APIRouter(include_in_schema=False)
+router.include_router(control.router)
+
+
+@router.get("/static/{name}")
+async def static(name: str) -> Response:
+    """Open to all, since the sign-in page needs them."""
+    if name not in _STATIC:
+        raise HTTPException(404, "there is no such file")
+    return Response(_STATIC[name], headers={**HEADERS, "Cache-Control": "max-age=300"}, media_type=guess_type(name)[0])
