@@ -1,0 +1,1 @@
+"""Takes events from Kafka: a Faust app hosts a batch consumer, elects the judge, and publishes."""
