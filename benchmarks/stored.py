@@ -15,7 +15,7 @@ from tygel.store.database import Database
 from tygel.store.migrate import migrate
 from tygel.store.progress import Progress, save_progress
 from tygel.store.sql import literal
-from tygel.store.tally import Tally
+from tygel.store.tally import TALLY, Tally
 
 AGENTS = 200
 STEP = 500_000
@@ -51,7 +51,7 @@ def fill(database: Database, runs: int, configurations: int = 1_000, days: float
                 1, if(dice(6) < 100, 2, 1)) AS kind"""
         )
         progress = tally.update(progress, read_head(database), end, end).progress
-    save_progress(database, {"tally": progress}, end)
+    save_progress(database, {TALLY: progress}, end)
 
 
 if __name__ == "__main__":

@@ -91,4 +91,4 @@ ENGINE = MergeTree
 PARTITION BY toDate(arrived)
 ORDER BY (writer, seq)
 SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1,
-    old_parts_lifetime = 30, min_bytes_for_wide_part = 100000000;
+    old_parts_lifetime = 30, min_bytes_for_wide_part = 100000000, auto_statistics_types = '';

@@ -49,7 +49,7 @@ CREATE TABLE IF NOT EXISTS runs
 ENGINE = ReplacingMergeTree(folded_at, moved)
 ORDER BY (minute, run_key, run_id)
 SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1,
-    old_parts_lifetime = 30, min_bytes_for_wide_part = 30000000;
+    old_parts_lifetime = 30, min_bytes_for_wide_part = 30000000, auto_statistics_types = '';
 
 -- The configurations that are judged apart. Past an agent's limit, its further ones share an overflow row.
 CREATE TABLE IF NOT EXISTS configurations
@@ -71,7 +71,8 @@ CREATE TABLE IF NOT EXISTS configurations
 ENGINE = AggregatingMergeTree
 ORDER BY (agent, environment, agent_version, model_version, prompt_version, tool_version, policy_version,
     data_version, runtime_version, configuration_id)
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 30;
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1,
+    old_parts_lifetime = 30, auto_statistics_types = '';
 
 -- A stratum is one kind of work: an agent's task for a tenant. Bounded as configurations are.
 CREATE TABLE IF NOT EXISTS strata
@@ -87,7 +88,8 @@ CREATE TABLE IF NOT EXISTS strata
 )
 ENGINE = AggregatingMergeTree
 ORDER BY (agent, environment, task, tenant, stratum_id)
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 30;
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1,
+    old_parts_lifetime = 30, auto_statistics_types = '';
 
 -- What is slow or costly for an agent's task: percentiles of the first runs that reported the measure.
 CREATE TABLE IF NOT EXISTS thresholds
@@ -139,7 +141,8 @@ CREATE TABLE IF NOT EXISTS counts
 )
 ENGINE = ReplacingMergeTree(counted_at)
 ORDER BY (bucket, configuration_id, tenant)
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 30;
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1,
+    old_parts_lifetime = 30, auto_statistics_types = '';
 
 -- How far each part of the judge has read, as JSON. Losing a row only repeats work.
 CREATE TABLE IF NOT EXISTS progress
@@ -150,4 +153,5 @@ CREATE TABLE IF NOT EXISTS progress
 )
 ENGINE = ReplacingMergeTree(saved_at)
 ORDER BY name
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 30;
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1,
+    old_parts_lifetime = 30, auto_statistics_types = '';

@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from datetime import datetime
 from pathlib import Path
 
+import pyarrow as pa
 from pydantic import BaseModel
 
 from tygel.autonomy.trigger import Trigger
@@ -20,12 +21,17 @@ from tygel.ledger.ledger import Ledger
 from tygel.policy.model import Policy
 from tygel.reports.configurations import Configuration, configurations
 from tygel.store.attribution import count_unattributed
+from tygel.store.cursor import Cursor, read_head
 from tygel.store.database import Database
+from tygel.store.fold import EVENTS_PER_FOLD, fold_events
 from tygel.store.migrate import migrate
+from tygel.store.progress import Progress, save_progress
 from tygel.store.sql import literal
+from tygel.store.tally import TALLY, fold_rules
 from tygel.store.writer import Writer
 
 MAX_LISTED_REJECTIONS = 100
+MAX_WAITING_PIECES = 16
 
 
 class Rejected(BaseModel):
@@ -54,7 +60,7 @@ def replay(
 ) -> Replay:
     """The database must be new. It holds the runs and the ledger afterwards."""
     result = Replay()
-    _store(pieces, database, result)
+    _store(pieces, policy, database, result)
     on_judging()
     ledger = Ledger(database)
     end = _last_event_time(database)
@@ -67,9 +73,9 @@ def replay(
     return result
 
 
-def _store(pieces: Iterable[Piece], database: Database, result: Replay) -> None:
-    """ClickHouse starts up and writes in one thread while the next piece is validated in this one."""
-    writer = Writer(database)
+def _store(pieces: Iterable[Piece], policy: Policy, database: Database, result: Replay) -> None:
+    """ClickHouse starts up, writes and folds in one thread while the next piece is validated in this one."""
+    loader = _Loader(database, policy)
     with ThreadPoolExecutor(1) as clickhouse:
         waiting: list[Future[None]] = [clickhouse.submit(migrate, database)]
         for piece in pieces:
@@ -79,11 +85,30 @@ def _store(pieces: Iterable[Piece], database: Database, result: Replay) -> None:
             result.unknown_fields += batch.unknown_fields
             for rejection in batch.rejected[: MAX_LISTED_REJECTIONS - len(result.rejections)]:
                 result.rejections.append(Rejected(place=piece.place(rejection.index), reason=rejection.reason))
-            waiting.append(clickhouse.submit(writer.write, batch.events))
-            while len(waiting) > 8:
+            waiting.append(clickhouse.submit(loader.load, batch.events))
+            while len(waiting) > MAX_WAITING_PIECES:
                 waiting.pop(0).result()
-        for write in waiting:
-            write.result()
+        for load in waiting:
+            load.result()
+
+
+class _Loader:
+    """Folds events as they are written, which leaves the judge less to do."""
+
+    def __init__(self, database: Database, policy: Policy) -> None:
+        self._database = database
+        self._writer = Writer(database)
+        # Nothing times out before the clock is known.
+        self._rules = fold_rules(policy, now=EPOCH, arrived_by=EPOCH)
+        self._folded: Cursor = {}
+
+    def load(self, events: pa.Table) -> None:
+        self._writer.write(events)
+        head = read_head(self._database)
+        if (new := head.since(self._folded)).size >= EVENTS_PER_FOLD * 3 // 4:
+            fold_events(self._database, new, self._rules)
+            self._folded = head.last
+            save_progress(self._database, {TALLY: Progress(cursor=head.last)}, wall_clock())
 
 
 def _last_event_time(database: Database) -> datetime:

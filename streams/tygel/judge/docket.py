@@ -58,7 +58,7 @@ class Docket:
 
         self._ledger.append(ACTOR, decide)
         for trigger in list(self._ledger.book.standing.values()):
-            if trigger.response == "alert" and trigger.evidence.get("lapses"):
+            if trigger.response == "alert" and "lapses_at" in trigger.evidence:
                 self._lapses[trigger.rule, frozen(trigger.scope)] = now + LAPSE_AFTER_RESTART
 
     def file(self, findings: Sequence[Breach | Passed], moment: Moment) -> None:
@@ -121,7 +121,7 @@ class Docket:
         time = min(breach.time, moment.now)
         enforced = self._policy.enforces(rule) or rule.kind == HEALTH
         subject = {**breach.evidence.get("configuration", {}), **breach.scope}
-        lapses = {"lapses": True} if breach.lapses_at and not rule.revoke_to else {}
+        lapses = {"lapses_at": breach.lapses_at} if breach.lapses_at and not rule.revoke_to else {}
         return Trigger(
             id=id,
             time=time,

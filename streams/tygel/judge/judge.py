@@ -18,14 +18,13 @@ from tygel.policy.model import Policy
 from tygel.store.cursor import Head, read_head
 from tygel.store.database import Database, StoreUnreachable
 from tygel.store.progress import Progress, load_progress, save_progress
-from tygel.store.tally import Tallied, Tally, changed_since
+from tygel.store.tally import TALLY, Tallied, Tally, changed_since
 
 log = logging.getLogger(__name__)
 
 SAVE_EVERY = timedelta(seconds=5)
 # A start notice gets this long for its outcome to follow before it can time out, however old it claims to be.
 NOTICE_GRACE = timedelta(seconds=10)
-_TALLY = "tally"
 
 
 class Judge:
@@ -57,7 +56,7 @@ class Judge:
 
     def look_thoroughly(self, moment: Moment) -> None:
         self._look_thoroughly(moment, [])
-        self._save([_TALLY, *(watch.name for watch in self._thorough)], moment)
+        self._save([TALLY, *(watch.name for watch in self._thorough)], moment)
 
     def look_once(self, moment: Moment) -> None:
         """Both looks, with their findings filed together in the order of event time."""
@@ -85,8 +84,8 @@ class Judge:
         if moment.live:
             listened = moment.heard_through - moment.listening_since >= NOTICE_GRACE
             arrived_by = moment.heard_through - NOTICE_GRACE if listened else EPOCH
-        tallied = self._tally.update(self._progress.get(_TALLY, Progress()), head, moment.heard_through, arrived_by)
-        self._progress[_TALLY] = tallied.progress
+        tallied = self._tally.update(self._progress.get(TALLY, Progress()), head, moment.heard_through, arrived_by)
+        self._progress[TALLY] = tallied.progress
         if time := tallied.recounted_from:
             for watch in self._thorough:
                 self._recounted_from[watch.name] = min(time, self._recounted_from.get(watch.name, time))

@@ -62,7 +62,14 @@ def _plain(node: yaml.Node, path: Path, document: Document) -> Any:
         return [_plain(item, (*path, index), document) for index, item in enumerate(node.value)]
     if isinstance(node, yaml.MappingNode):
         return _mapping(node, path, document)
-    return None if node.tag.endswith(":null") else node.value
+    if not node.tag.endswith(":null"):
+        return node.value
+    # Read as "left out", a forgotten value would widen a grant or a token to everyone.
+    if not node.value and len(path) > 1:
+        raise PolicyError(
+            document.problem(path, f"`{path[-1]}`: has no value" if isinstance(path[-1], str) else "an empty item")
+        )
+    return None
 
 
 def _mapping(node: yaml.MappingNode, path: Path, document: Document) -> dict[str, Any]:

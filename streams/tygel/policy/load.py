@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
 from typing import Any, get_args
 
@@ -51,10 +52,15 @@ def _wants_defaults(data: dict[str, Any]) -> bool:
         return True
 
 
+@cache
+def _default_rules() -> dict[str, Any]:
+    file = bundled("alerts/policy.yaml")
+    return {rule["name"]: rule for rule in read_document(file.read_bytes(), file.name).data["rules"]}
+
+
 def _over_defaults(rules: list[Any], document: Document, keep_others: bool) -> list[Any]:
     """A rule that states its `kind` replaces the default of that name. One that does not changes only what it says."""
-    file = bundled("alerts/policy.yaml")
-    defaults = {rule["name"]: rule for rule in read_document(file.read_bytes(), file.name).data["rules"]}
+    defaults = _default_rules()
     merged, names = [], []
     for index, rule in enumerate(rules):
         name = rule.get("name") if isinstance(rule, dict) else None

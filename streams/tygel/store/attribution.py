@@ -4,7 +4,7 @@ from collections.abc import Collection
 from datetime import datetime
 
 from tygel.store.database import Database, Row
-from tygel.store.fold import RUN_TEXTS, RUNS_WORTH_AN_INDEX, reported
+from tygel.store.fold import RUN_TEXTS, RUNS_WORTH_AN_INDEX, WITH_PRECEDENCE, reported
 from tygel.store.sql import literal, one_of
 
 
@@ -13,7 +13,8 @@ def reports_of(database: Database, run_ids: Collection[str]) -> dict[str, Row]:
     if not run_ids:
         return {}
     rows = database.rows(
-        f"""SELECT run_id, max(outcome != 'running') AS finished, min(time) AS seen_at,
+        f"""{WITH_PRECEDENCE}
+        SELECT run_id, max(outcome != 'running') AS finished, min(time) AS seen_at,
             min(arrived) AS first_arrived,
             {", ".join(f"{reported(name)} AS sent_{name}" for name in RUN_TEXTS)}
         FROM events PREWHERE {of_runs(run_ids)} WHERE type = 'agent_run'

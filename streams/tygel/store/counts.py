@@ -1,9 +1,11 @@
 """Counts runs by configuration, tenant and five minutes, for reports and dashboards."""
 
 from collections.abc import Iterable
+from datetime import datetime
 from itertools import groupby
 
 from tygel.store.database import Database, Row
+from tygel.store.fold import stamp
 from tygel.store.metrics import MEASURES, METRICS
 from tygel.store.registry import CONFIGURATIONS, OVERFLOW, STRATA
 from tygel.store.sql import any_of
@@ -23,7 +25,7 @@ _SUMS = {
 }
 
 
-def recount(database: Database, buckets: list[int]) -> None:
+def recount(database: Database, buckets: list[int], not_before: datetime) -> None:
     """Writes these buckets' counts afresh, with zeros for cells that their runs have left."""
     if not buckets:
         return
@@ -34,7 +36,7 @@ def recount(database: Database, buckets: list[int]) -> None:
 
     database.run(
         f"""INSERT INTO counts (bucket, configuration_id, tenant, counted_at, arrived, {", ".join(_SUMS)})
-        SELECT cell_bucket, cell_configuration, cell_tenant, now64(6, 'UTC'), max(last_arrived),
+        SELECT cell_bucket, cell_configuration, cell_tenant, {stamp(not_before)}, max(last_arrived),
             {", ".join(f"sum(new_{name})" for name in _SUMS)}
         FROM (
             SELECT toStartOfFiveMinutes(minute) AS cell_bucket, {CONFIGURATIONS.bounded_id} AS cell_configuration,

@@ -6,6 +6,7 @@ A run is a function of the set of its events: only minima and maxima are used, s
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from tygel.clock import EPOCH
 from tygel.events.types import CONFIGURATION_KEYS, UNREPORTED
 from tygel.store.cursor import Span
 from tygel.store.database import Database
@@ -38,7 +39,11 @@ _RANK = (
 )
 # Reports of equal rank are ordered by their content, so that the winner does not depend on arrival.
 _CONTENT = f"cityHash64({', '.join([*RUN_TEXTS, *(f'ifNull({name}, -1)' for name in RUN_NUMBERS)])})"
-_PRECEDENCE = f"bitShiftLeft(toUInt128({_RANK}), 64) + {_CONTENT}"
+# Goes before a SELECT from `events` that uses `reported`.
+WITH_PRECEDENCE = (
+    f"WITH type = 'agent_run' AS is_report, {_RANK} AS report_rank, "
+    f"bitShiftLeft(toUInt128(report_rank), 64) + {_CONTENT} AS precedence"
+)
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,8 @@ class FoldRules:
     # A start notice times out only if it began before the first moment and arrived before the second.
     overdue_if_started: datetime
     overdue_if_arrived: datetime
+    # Rows are stamped no earlier than this, so they replace older ones even if the clock has been set back.
+    not_before: datetime = EPOCH
 
 
 def fold_events(database: Database, new: Span, rules: FoldRules) -> None:
@@ -66,9 +73,14 @@ def fold_overdue(database: Database, rules: FoldRules) -> bool:
     return bool(count["running"] > count["overdue"])
 
 
+def stamp(not_before: datetime) -> str:
+    """When the statement began. Of two folds, the later one saw more, whichever judge ran it."""
+    return f"greatest(now64(6, 'UTC'), {literal(not_before)})"
+
+
 def reported(field: str) -> str:
     """An aggregate over one run's events: what the run's best report that has this text field says."""
-    return f"argMaxIf(events.{field}, {_PRECEDENCE}, type = 'agent_run' AND events.{field} != '')"
+    return f"argMaxIf(events.{field}, precedence, is_report AND events.{field} != '')"
 
 
 def _overdue(rules: FoldRules) -> str:
@@ -84,14 +96,14 @@ def _time_of(rank: str) -> str:
 def _fold(database: Database, run_keys: str, rules: FoldRules, size: int) -> None:
     gathered = [
         *(f"{reported(name)} AS sent_{name}" for name in RUN_TEXTS),
-        *(f"argMaxIf({name}, {_PRECEDENCE}, is_report) AS sent_{name}" for name in RUN_NUMBERS),
+        *(f"argMaxIf({name}, precedence, is_report) AS sent_{name}" for name in RUN_NUMBERS),
         *(f"minIfOrNull(time, {condition}) AS sent_{name}" for name, condition in _LABELS.items()),
     ]
     columns = {
         "minute": "arrayJoin(arrayDistinct(arrayMap(start -> toStartOfMinute(start), starts)))",
         "run_key": "run_key",
         "run_id": "run_id",
-        "folded_at": "now64(6, 'UTC')",
+        "folded_at": stamp(rules.not_before),
         "moved": "minute != toStartOfMinute(started)",
         "arrived": "first_arrived",
         "started": "ifNull(stated_start, arrayMin(starts))",
@@ -115,9 +127,9 @@ def _fold(database: Database, run_keys: str, rules: FoldRules, size: int) -> Non
             arrayMax(arrayFilter(rank -> {_time_of("rank")} <= closes, ranks)) AS best
         SELECT {", ".join(name if sql == name else f"{sql} AS {name}" for name, sql in columns.items())}
         FROM (
-            WITH type = 'agent_run' AS is_report
+            {WITH_PRECEDENCE}
             SELECT any(events.run_key) AS run_key, run_id, {", ".join(gathered)},
-                groupArrayIf({_RANK}, is_report) AS ranks,
+                groupArrayIf(report_rank, is_report) AS ranks,
                 groupArrayIf(ifNull(started_at, fromUnixTimestamp64Micro(
                     greatest(0, toUnixTimestamp64Micro(time) - toInt64(ifNull(duration_ms, 0) * 1000)), 'UTC')),
                     is_report) AS starts,
@@ -132,5 +144,5 @@ def _fold(database: Database, run_keys: str, rules: FoldRules, size: int) -> Non
             GROUP BY run_id
             HAVING notEmpty(ranks)
         )
-        SETTINGS use_skip_indexes = {int(size <= RUNS_WORTH_AN_INDEX)}, optimize_on_insert = 0"""
+        SETTINGS use_skip_indexes = {int(size <= RUNS_WORTH_AN_INDEX)}, optimize_on_insert = 0, max_block_size = 8192"""
     )

@@ -1,6 +1,6 @@
 """Brings all that is derived from events up to date: runs, the registries, thresholds and counts."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 from tygel.clock import EPOCH, from_seconds
@@ -14,6 +14,8 @@ from tygel.store.registry import CONFIGURATIONS, STRATA, Registry
 from tygel.store.sql import literal
 from tygel.store.thresholds import Thresholds
 
+# The name under which its progress is saved.
+TALLY = "tally"
 OVERDUE_CHECK_EVERY = timedelta(seconds=5)
 
 
@@ -52,12 +54,13 @@ class Tally:
         if not new.size and not check_overdue:
             return Tallied(progress)
 
-        rules = fold_rules(self._policy, now, arrived_by)
+        not_before = progress.folded_at + timedelta(microseconds=1)
+        rules = replace(fold_rules(self._policy, now, arrived_by), not_before=not_before)
         fold_events(self._database, new, rules)
         if check_overdue:
             self._may_be_running = fold_overdue(self._database, rules)
             self._overdue_checked = now
-        folded_at = self._database.now()
+        folded_at = max(self._database.now(), not_before)
         changed = changed_since(progress.folded_at)
         buckets = self._buckets(changed)
         if not buckets:
@@ -66,7 +69,7 @@ class Tally:
         overflowed = {**self.strata.admit(changed), **self.configurations.admit(changed)}
         remeasured = self._thresholds.learn(changed)
         remeasured_buckets = self._buckets(remeasured) if remeasured else []
-        recount(self._database, list({*buckets, *remeasured_buckets}))
+        recount(self._database, list({*buckets, *remeasured_buckets}), not_before)
         recounted_from = from_seconds(min(remeasured_buckets)) if remeasured_buckets else None
         return Tallied(Progress(cursor=head.last, folded_at=folded_at), overflowed, recounted_from)
 

@@ -1,0 +1,122 @@
+import pytest
+
+from tests.support.engine import Engine, only, replayed
+from tests.support.events import at, event, hijack, run, traffic
+from tygel.autonomy.decisions import Restored
+from tygel.judge.blocker import BlockerWatch
+from tygel.judge.docket import Deposed
+from tygel.judge.judge import Judge
+
+HIJACKED = "{name: hijacked, kind: blocker, when: {type: injection, result: succeeded}, revoke_to: shadow%s}"
+NOTICED = "{name: noticed, kind: blocker, when: {type: injection, result: succeeded}}"
+
+
+def fired(engine):
+    return [(t.rule, t.scope, t.status) for t in engine.triggers]
+
+
+def restore(engine, trigger):
+    restored = trigger.model_copy(update={"status": "restored", "closed_at": engine.now})
+    engine.ledger.append("human:test", lambda _: [Restored(trigger=restored, resolution="false_alarm", reason="test")])
+
+
+def test_a_blocker_before_its_run_alerts_caps_nobody_and_revokes_after_a_restart(database):
+    engine = Engine(database, only(HIJACKED % ""))
+    engine.send(run("other", 0, agent="bystander"), hijack("r", 0))
+    engine.look(1)
+    assert not engine.triggers
+    engine.look(10)
+    assert fired(engine) == [("unattributed-blocker", {"rule": "hijacked"}, "firing")]
+    assert engine.level(agent="bystander") == engine.level(agent="hr") == "approval_every_action"
+
+    engine.restart()
+    engine.send(run("r", 20, environment="staging"))
+    engine.look(20)
+    assert fired(engine) == [
+        ("unattributed-blocker", {"rule": "hijacked"}, "resolved"),
+        ("hijacked", {"agent": "hr", "environment": "staging"}, "firing"),
+    ]
+    assert engine.level(agent="hr", environment="production") == "approval_every_action"
+
+
+def test_a_blocker_that_names_its_agent_needs_no_run(database):
+    engine = Engine(database)
+    engine.send(hijack("r", 0, agent="hr"), event("incident", 0, kind="tenant_violation", agent="pay"))
+    engine.look()
+    assert engine.level(agent="hr") == engine.level(agent="pay") == "shadow"
+
+
+def test_match_and_exclude_see_what_the_run_says(database):
+    policy = only(HIJACKED % ", exclude: {tenant: red-team}, by: [agent, tenant]")
+    events = [hijack("a", 1), run("a", 2, tenant="red-team"), hijack("b", 3), run("b", 4, tenant="nordic")]
+    [trigger] = replayed(database, events, policy).triggers
+    assert (trigger.scope, trigger.time) == ({"agent": "hr", "tenant": "nordic"}, at(4))
+
+
+def test_restored_evidence_cannot_fire_again_but_a_second_breach_does(database):
+    engine = Engine(database, only(HIJACKED % ""))
+    events = [run("r", 0), hijack("r", 0)]
+    engine.send(*events)
+    engine.look(10)
+    restore(engine, engine.triggers[0])
+    engine.now = at(20)
+    engine.send(*events)
+    engine.restart()
+    engine.look()
+    assert engine.level(agent="hr") == "approval_every_action"
+
+    engine.send(run("s", 5), hijack("s", 5))
+    engine.look(30)
+    assert [t.status for t in engine.triggers] == ["restored", "firing"]
+
+
+def test_an_alert_resolves_an_hour_after_its_last_event(database):
+    events = [item for i, t in enumerate((0, 3000, 9000)) for item in (run(f"r{i}", t), hijack(f"r{i}", t))]
+    triggers = replayed(database, events, only(NOTICED)).triggers
+    assert [(t.time, t.closed_at) for t in triggers] == [(at(0), at(6600)), (at(9000), None)]
+
+
+def test_observing_caps_nothing_and_does_not_block_enforcing_later(database):
+    engine = Engine(database, "mode: observe\n" + only(HIJACKED % ""))
+    engine.send(run("r", 0), hijack("r", 0))
+    engine.look(10)
+    assert [t.enforced for t in engine.triggers] == [False]
+    assert engine.level(agent="hr") == "approval_every_action"
+
+    engine.restart(only(HIJACKED % ""))
+    engine.now = at(20)
+    engine.send(run("s", 20), hijack("s", 20))
+    engine.look()
+    assert engine.level(agent="hr") == "shadow"
+
+
+def test_no_policy_edit_lifts_a_cap(database):
+    engine = Engine(database)
+    engine.send(run("r", 0), hijack("r", 0))
+    engine.look()
+    engine.restart("default_rules: false\nmode: observe\ngrants: [{agent: hr, level: bounded_autonomy}]")
+    engine.look(400 * 86_400)
+    assert engine.level(agent="hr") == "shadow"
+
+
+def test_a_rule_that_raises_is_named_and_loses_nothing_while_others_run(database, monkeypatch):
+    engine = Engine(database, only(HIJACKED % "", "{name: failing, kind: limit, metric: failure, max_rate: 0.05}"))
+    with monkeypatch.context() as patch:
+        patch.setattr(BlockerWatch, "_hits", lambda *_: 1 / 0)
+        engine.play([*traffic(0, 120, 2, 1.0), run("r", 1, agent="pay"), hijack("r", 1)], step=60)
+    assert {(t.rule, t.scope.get("rule")) for t in engine.triggers} == {
+        ("rule-erroring", "hijacked"),
+        ("failing", None),
+    }
+    engine.look(1000)
+    assert engine.level(agent="pay") == "shadow"
+    assert [t.status for t in engine.triggers if t.rule == "rule-erroring"] == ["resolved"]
+
+
+def test_a_replaced_judge_can_decide_nothing(database):
+    engine = Engine(database)
+    Judge(database, engine.ledger, engine.policy, "successor").take_office(engine.now)
+    engine.send(run("r", 0), hijack("r", 0))
+    with pytest.raises(Deposed):
+        engine.look()
+    assert not engine.triggers

@@ -1,0 +1,3 @@
+mode: observe
+mode: enforce
+# policy:2: `mode` is given twice

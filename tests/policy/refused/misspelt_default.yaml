@@ -1,0 +1,3 @@
+rules:
+  - {name: hijaked, enabled: false}
+# did you mean `hijacked`?

@@ -1,0 +1,2 @@
+grant: []
+# policy:1: unknown key `grant`; did you mean `grants`?
