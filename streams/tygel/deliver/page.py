@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from tygel.autonomy.levels import lowest
+from tygel.autonomy.advice import level_change, restore_command
 from tygel.autonomy.scope import describe
 from tygel.autonomy.trigger import Trigger
 from tygel.judge.health import HEALTH
@@ -32,27 +32,15 @@ def annotations_of(trigger: Trigger) -> dict[str, str]:
         if trigger.caps
         else f"{trigger.rule} fired for {subject}",
         description=trigger.summary,
-        level_change=_level_change(trigger),
+        level_change=level_change(trigger),
         suspects=", ".join(trigger.suspects),
         rollback_to=" ".join(f"{key}={value}" for key, value in (trigger.rollback_to or {}).items()),
-        # The id is Tygel's own, so no sender's text reaches a shell through these.
         explain=f"tygel explain {trigger.id}",
-        restore=f"tygel restore {trigger.id} --resolution fixed --reason 'what was done'" if trigger.caps else None,
+        restore=restore_command(trigger),
         url=trigger.url,
         runbook=f"{RUNBOOKS}#{_runbook_of(trigger)}",
         runbook_url=trigger.runbook_url,
     )
-
-
-def _level_change(trigger: Trigger) -> str:
-    if trigger.revoke_to is None:
-        return f"none: stays at {trigger.from_level}"
-    after = lowest([trigger.from_level, trigger.revoke_to])
-    if not trigger.enforced:
-        return f"none: only observed, and would have been {trigger.from_level} → {after}"
-    if after == trigger.from_level:
-        return f"none: already at {after}, and cannot rise above {trigger.revoke_to}"
-    return f"{trigger.from_level} → {after}"
 
 
 def _runbook_of(trigger: Trigger) -> str:
