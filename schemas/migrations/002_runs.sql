@@ -12,6 +12,7 @@ CREATE TABLE IF NOT EXISTS runs
     arrived DateTime64(6, 'UTC'),
     started DateTime64(6, 'UTC'),
     seen_at DateTime64(6, 'UTC'),
+    finished_at Nullable(DateTime64(6, 'UTC')),
     outcome LowCardinality(String),
     outcome_at DateTime64(6, 'UTC'),
     timed_out Bool,

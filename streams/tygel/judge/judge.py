@@ -70,14 +70,14 @@ class Judge:
         head = read_head(self._database)
         tallied = self._update_tally(moment, head)
 
-        def ask(after_triggers: bool) -> list[Finding]:
-            watches = (watch for watch in self._thorough if watch.after_triggers == after_triggers)
-            return [found for watch in watches for found in self._ask(watch, moment, head, tallied.progress.folded_at)]
-
         findings: list[Finding] = [health.overflowing(agent, last) for agent, last in tallied.overflowed.items()]
         findings += [finding for watch in urgent for finding in self._ask(watch, moment, head, None)]
-        self._file(findings + ask(after_triggers=False), moment)
-        self._file(ask(after_triggers=True), moment)
+        for after_triggers in (False, True):
+            for watch in self._thorough:
+                if watch.after_triggers == after_triggers:
+                    findings += self._ask(watch, moment, head, tallied.progress.folded_at, tuple(findings))
+            self._file(findings, moment)
+            findings = []
 
     def _update_tally(self, moment: Moment, head: Head) -> Tallied:
         arrived_by = LATEST_TIME
@@ -91,9 +91,11 @@ class Judge:
                 self._recounted_from[watch.name] = min(time, self._recounted_from.get(watch.name, time))
         return tallied
 
-    def _ask(self, watch: Watch, moment: Moment, head: Head, folded_at: datetime | None) -> list[Finding]:
+    def _ask(
+        self, watch: Watch, moment: Moment, head: Head, folded_at: datetime | None, unfiled: Sequence[Finding] = ()
+    ) -> list[Finding]:
         before = self._progress.get(watch.name, Progress())
-        look = Look(moment, self._ledger.book, head.since(before.cursor), None, copy(before.memo))
+        look = Look(moment, self._ledger.book, head.since(before.cursor), None, copy(before.memo), unfiled=unfiled)
         if folded_at:
             changed = changed_since(before.folded_at) if folded_at > before.folded_at else None
             look = replace(

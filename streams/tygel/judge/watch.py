@@ -1,6 +1,7 @@
 """What the judge hands to each kind of rule, and what it gets back."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -40,6 +41,8 @@ class Look:
     tally: Tally | None = None
     # Runs from this time on may count differently, though their rows did not change.
     recounted_from: datetime | None = None
+    # What earlier watches found in this same look, which is not on the ledger yet.
+    unfiled: Sequence["Finding"] = ()
 
 
 @dataclass(frozen=True)

@@ -66,6 +66,7 @@ def totals(database: Database, where: str = "true") -> list[Row]:
         {
             **{key: row[key] for key in (*CONFIGURATIONS.keys, "first_seen", "last_seen")},
             "runs": row["total_runs"],
+            "running": row["total_running"],
             "metrics": {
                 name: {"n": row.get(f"total_{name}_n", row["total_runs"]), "k": row[f"total_{name}_k"]}
                 for name in METRICS

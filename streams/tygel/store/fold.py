@@ -108,6 +108,7 @@ def _fold(database: Database, run_keys: str, rules: FoldRules, size: int) -> Non
         "arrived": "first_arrived",
         "started": "ifNull(stated_start, arrayMin(starts))",
         "seen_at": "first_report",
+        "finished_at": "first_finish",
         "timed_out": f"best < {_FINISHED_BIT} AND {_overdue(rules)}",
         "outcome": f"if(timed_out, 'unknown', {literal(OUTCOMES)}[bitAnd(best, {(1 << _TIME_SHIFT) - 1})])",
         "outcome_at": f"if(timed_out, started + {literal(rules.run_timeout)}, {_time_of('best')})",

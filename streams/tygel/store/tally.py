@@ -42,7 +42,7 @@ class Tally:
         self.strata = Registry(database, STRATA, bounds.strata_per_agent, bounds.strata)
         self._database = database
         self._policy = policy
-        self._thresholds = Thresholds(database)
+        self.thresholds = Thresholds(database)
         self._overdue_checked = EPOCH
         self._may_be_running = True
 
@@ -67,7 +67,7 @@ class Tally:
             return Tallied(progress.model_copy(update={"cursor": head.last}))
 
         overflowed = {**self.strata.admit(changed), **self.configurations.admit(changed)}
-        remeasured = self._thresholds.learn(changed)
+        remeasured = self.thresholds.learn(changed)
         remeasured_buckets = self._buckets(remeasured) if remeasured else []
         recount(self._database, list({*buckets, *remeasured_buckets}), not_before)
         recounted_from = from_seconds(min(remeasured_buckets)) if remeasured_buckets else None
