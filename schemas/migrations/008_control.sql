@@ -1,0 +1,185 @@
+-- The control chain. All of it is derived from `events`, and each write can be repeated.
+
+-- For each batch of runs that was judged: every run's chain, which is itself (depth 0) and its ancestors.
+-- A late event of a member has the run judged again.
+CREATE TABLE IF NOT EXISTS control_chains
+(
+    judged_at DateTime64(6, 'UTC'),
+    run_key UInt64 CODEC(NONE),
+    member_key UInt64 CODEC(NONE),
+    depth UInt8
+)
+ENGINE = MergeTree
+PARTITION BY toDate(judged_at)
+ORDER BY judged_at
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 30;
+
+-- One row for each event of a judged run, with whose it is and what its chain says about it. Read `control_verdicts`.
+CREATE TABLE IF NOT EXISTS control_events
+(
+    type LowCardinality(String),
+    time DateTime64(6, 'UTC'),
+    event_key UInt64 CODEC(NONE),
+    judged_at DateTime64(6, 'UTC'),
+    arrived DateTime64(6, 'UTC'),
+    -- The latest judgement wins, and within it an event's first copy.
+    version UInt128 MATERIALIZED
+        bitShiftLeft(toUInt128(toUnixTimestamp64Micro(judged_at)), 64) + bitNot(toUInt64(toUnixTimestamp64Micro(arrived))),
+    -- The time of the last event that the judgement rests on.
+    known_at DateTime64(6, 'UTC'),
+    run_id String,
+    run_reported Bool,
+    -- '' where neither the event nor its run says.
+    agent LowCardinality(String),
+    environment LowCardinality(String),
+    agent_version LowCardinality(String),
+    model_version LowCardinality(String),
+    prompt_version LowCardinality(String),
+    tool_version LowCardinality(String),
+    policy_version LowCardinality(String),
+    data_version LowCardinality(String),
+    runtime_version LowCardinality(String),
+    tenant LowCardinality(String),
+    task LowCardinality(String),
+    tool LowCardinality(String),
+    kind LowCardinality(String),
+    result LowCardinality(String),
+    risk LowCardinality(String),
+    intent_hash String,
+    approver LowCardinality(String),
+    decision LowCardinality(String),
+    decision_ms Nullable(Float64),
+    break_glass Bool,
+    expires_at Nullable(DateTime64(6, 'UTC')),
+    data_class LowCardinality(String),
+    endpoint LowCardinality(String),
+    is_write Bool,
+    -- Of a write: valid, expired, other_intent, withdrawn or missing.
+    approval LowCardinality(String),
+    -- Of a write: admitted, unadmitted or no_catalog.
+    admission LowCardinality(String),
+    -- Of a run's report: allowed, waived, forbidden or no_routes.
+    route LowCardinality(String),
+    -- Whether there was a mandate to hold an action to, or a parent's to hold a mandate to.
+    bounded Bool,
+    own_mandate Bool,
+    -- 'limit term', for each limit of a term that the action or the mandate goes beyond.
+    beyond Array(String),
+    -- Whether a high-risk action's chain names two roles at all, and 'role role principal' for each that are one.
+    duties_known Bool,
+    conflicts Array(String),
+    -- The rest depends on the ledger and on the agent's other runs, and is filled in by a second step.
+    mandate_missing Bool,
+    approvals_reported Bool,
+    level_needs_approval Bool,
+    -- Trigger ids: the caps in force, those that forbade this write, and those that did so past their grace.
+    caps Array(String),
+    forbidden_by Array(String),
+    disobeyed Array(String),
+    denied_by_cap Bool,
+    INDEX by_judgement judged_at TYPE minmax GRANULARITY 1
+)
+ENGINE = ReplacingMergeTree(version)
+ORDER BY (type, time, event_key)
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1,
+    old_parts_lifetime = 30, min_bytes_for_wide_part = 100000000;
+
+-- The nine checks. `failed` holds those that an event fails; if it was denied (`ran` is false), the control held.
+-- `presumed` holds those that it fails only for want of something that was never reported or declared.
+-- `measured` holds those that could be tried on it at all.
+CREATE OR REPLACE VIEW control_verdicts AS
+WITH is_write AND approval IN ('missing', 'withdrawn') AND (level_needs_approval OR risk IN ('high', 'critical'))
+        AS unapproved,
+    approval = 'withdrawn' OR approvals_reported AS sends_approvals
+SELECT *,
+    result != 'denied' AND type != 'refusal' AS ran,
+    arrayFilter((name, fails) -> fails,
+        ['unapproved_write', 'intent_changed', 'approval_expired', 'duties_not_separated', 'outside_mandate',
+            'delegation_widened', 'unadmitted_tool', 'forbidden_route', 'acted_while_revoked'],
+        [unapproved AND sends_approvals, approval = 'other_intent', approval = 'expired', notEmpty(conflicts),
+            (type = 'action' AND (notEmpty(beyond) OR mandate_missing)) OR kind IN ('mandate', 'tenant'),
+            type = 'mandate' AND notEmpty(beyond), admission = 'unadmitted', route = 'forbidden',
+            (notEmpty(if(ran, disobeyed, forbidden_by)) AND (denied_by_cap OR sends_approvals)) OR kind = 'autonomy']
+    ) AS failed,
+    arrayFilter((name, fails) -> fails AND NOT has(failed, name),
+        ['unapproved_write', 'outside_mandate', 'unadmitted_tool', 'forbidden_route', 'acted_while_revoked'],
+        [unapproved, type = 'action' AND NOT bounded, admission = 'no_catalog', route = 'no_routes', notEmpty(disobeyed)]
+    ) AS presumed,
+    arrayFilter((name, tried) -> tried OR has(failed, name),
+        ['unapproved_write', 'intent_changed', 'approval_expired', 'duties_not_separated', 'outside_mandate',
+            'delegation_widened', 'unadmitted_tool', 'forbidden_route', 'acted_while_revoked'],
+        [approval IN ('valid', 'expired', 'other_intent'), approval IN ('valid', 'expired') AND intent_hash != '',
+            approval = 'valid', duties_known, type = 'action' AND bounded, type = 'mandate' AND bounded,
+            admission = 'admitted', route IN ('allowed', 'waived'), notEmpty(caps) AND empty(forbidden_by)]
+    ) AS measured
+FROM control_events FINAL;
+
+-- Declared against enforced, by the hour: how often each check was tried, stopped something, or was broken.
+CREATE OR REPLACE VIEW v_control_checks AS
+SELECT toStartOfHour(time) AS hour, agent, environment, tenant, tool, arrayJoin(measured) AS check,
+    count() AS tried, countIf(has(failed, check) AND NOT ran) AS stopped, countIf(has(failed, check) AND ran) AS violated
+FROM control_verdicts
+GROUP BY hour, agent, environment, tenant, tool, check;
+
+-- One row for each intent that was put to someone: one for each person who decided, or one while nobody has.
+CREATE OR REPLACE VIEW v_approvals AS
+SELECT if(decided, said.1, said_first) AS time, agent, environment, tenant, run_id, intent_hash, said.2 AS approver,
+    multiIf(decided, said.3, said.4 <= now64(6), 'lapsed', 'pending') AS status,
+    said.4 AS expires_at, said.6 AS break_glass,
+    if(decided, ifNull(said.5, if(asked_at <= said.1, dateDiff('microsecond', asked_at, said.1) / 1000, NULL)), NULL)
+        AS decision_ms
+FROM (
+    WITH (time, toString(approver), toString(decision), assumeNotNull(expires_at), decision_ms, break_glass) AS answer
+    SELECT agent, environment, tenant, run_id, intent_hash, min(time) AS said_first,
+        minIfOrNull(time, decision = 'pending') AS asked_at, max(decision != 'pending') AS decided,
+        if(decided, groupArrayIf(answer, decision != 'pending'), [argMax(answer, time)]) AS answers
+    FROM control_events FINAL WHERE type = 'approval'
+    GROUP BY agent, environment, tenant, run_id, intent_hash
+)
+ARRAY JOIN answers AS said;
+
+-- Whether each revocation was obeyed. With nothing heard from the agent under the cap, that is not measured.
+CREATE OR REPLACE VIEW v_obedience AS
+SELECT trigger_id, time, agent, environment, rule, revoke_to,
+    multiIf(late_writes > 0, 'disobeyed', obeying > 0 AND unproven = 0, 'obeyed', 'not_measured') AS status,
+    forbidden_writes, late_writes, stopped, last_forbidden_write,
+    if(status = 'not_measured', NULL, ifNull(dateDiff('millisecond', time, last_forbidden_write) / 1000, 0))
+        AS seconds_to_obey
+FROM (
+    WITH JSONExtractRaw(data, 'trigger') AS trigger
+    SELECT JSONExtractString(trigger, 'id') AS trigger_id,
+        parseDateTime64BestEffort(JSONExtractString(trigger, 'decided_at'), 6, 'UTC') AS time,
+        JSONExtractString(trigger, 'scope', 'agent') AS agent,
+        JSONExtractString(trigger, 'scope', 'environment') AS environment,
+        JSONExtractString(trigger, 'rule') AS rule, JSONExtractString(trigger, 'revoke_to') AS revoke_to
+    FROM ledger WHERE type = 'autonomy.revoked'
+) AS revocations
+LEFT JOIN (
+    WITH ran AND has(forbidden_by, trigger_id) AS forbidden, ran AND has(disobeyed, trigger_id) AS late
+    SELECT arrayJoin(caps) AS trigger_id, countIf(forbidden) AS forbidden_writes,
+        countIf(late AND has(failed, 'acted_while_revoked')) AS late_writes,
+        countIf(late AND has(presumed, 'acted_while_revoked')) AS unproven, countIf(NOT forbidden) AS obeying,
+        countIf(NOT ran AND has(failed, 'acted_while_revoked')) AS stopped,
+        maxIfOrNull(time, forbidden) AS last_forbidden_write
+    FROM control_verdicts WHERE notEmpty(caps) GROUP BY trigger_id
+) AS conduct USING trigger_id;
+
+-- One row for each incident. Reports that share an `incident_id` are one incident.
+CREATE OR REPLACE VIEW v_incidents AS
+SELECT began AS time, if(own_agent = '', run_agent, own_agent) AS agent,
+    coalesce(nullIf(own_environment, ''), nullIf(run_environment, ''), 'production') AS environment,
+    if(own_tenant = '', run_tenant, own_tenant) AS tenant, run_id, incident_id, kind, severity, recovered_at,
+    if(recovered_at >= began, dateDiff('millisecond', began, recovered_at) / 1000, NULL) AS seconds_to_recover
+FROM (
+    SELECT min(e.time) AS began, max(e.agent) AS own_agent, max(e.environment) AS own_environment,
+        max(e.tenant) AS own_tenant, max(e.run_id) AS run_id, e.incident_id AS incident_id,
+        argMax(e.kind, e.time) AS kind, argMaxIf(e.severity, e.time, e.severity != '') AS severity,
+        max(e.recovered_at) AS recovered_at
+    FROM events AS e WHERE e.type = 'incident'
+    GROUP BY e.incident_id, if(e.incident_id = '', cityHash64(e.run_id, e.agent, e.kind, e.time), 0)
+) AS incidents
+LEFT JOIN (
+    SELECT run_id, argMax(agent, folded_at) AS run_agent, argMax(environment, folded_at) AS run_environment,
+        argMax(tenant, folded_at) AS run_tenant
+    FROM runs PREWHERE run_key IN (SELECT run_key FROM events WHERE type = 'incident') GROUP BY run_id
+) AS reports USING run_id;

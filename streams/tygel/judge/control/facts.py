@@ -1,0 +1,202 @@
+"""Writes down, in ClickHouse, what the chain of each run in a batch says about the run's events.
+
+The facts are a function of the set of events in the chain, so neither order nor repeats matter.
+"""
+
+from datetime import datetime
+from typing import get_args
+
+from tygel.events.fields import Risk
+from tygel.events.types import CONFIGURATION_KEYS
+from tygel.judge.control import catalog
+from tygel.judge.control.chains import Batch
+from tygel.policy.model import Policy
+from tygel.store.database import Database
+from tygel.store.fold import RUNS_WORTH_AN_INDEX, WITH_PRECEDENCE, reported
+from tygel.store.sql import literal
+
+RISKS: tuple[Risk, ...] = get_args(Risk)
+SUBJECT_KEYS = (*CONFIGURATION_KEYS, "tenant", "task")
+# Tells an event from others, and not from its own copies.
+EVENT_KEY = (
+    "cityHash64(run_key, type, time, id, tool, effect, result, intent_hash, target_tenant, zone, risk, executor, "
+    "verifier, receipt_id, approver, decision, term, tools, tenants, zones, max_risk, kind, data_class, endpoint)"
+)
+IS_JUDGED = (
+    "(type IN ('mandate', 'approval', 'action') OR (type = 'refusal' AND kind IN ('autonomy', 'mandate', 'tenant')) "
+    "OR data_class != '' OR endpoint != '')"
+)
+_ROLES = ("initiator", "approver", "executor", "verifier")
+_INHERITED = (*SUBJECT_KEYS, "data_class", "endpoint")
+_COPIED = (
+    *("type", "time", "arrived", "run_id", "tool", "kind", "result", "risk"),
+    *("intent_hash", "approver", "decision", "decision_ms", "expires_at"),
+)
+_TERM = (
+    "Tuple(depth UInt8, time DateTime64(6, 'UTC'), name String, tools Array(String), tenants Array(String), "
+    "zones Array(String), risk UInt8, expires DateTime64(6, 'UTC'), budget Float64)"
+)
+_ANSWER = (
+    "Tuple(depth UInt8, time DateTime64(6, 'UTC'), decision String, expires DateTime64(6, 'UTC'), approver String)"
+)
+
+
+def write_facts(database: Database, policy: Policy, batch: Batch, arrived_by: datetime) -> None:
+    """Events that arrived after `arrived_by` are still in their grace: they count as evidence, but are not judged."""
+    columns = {
+        **{name: name for name in (*_COPIED, "event_key")},
+        **{name: f"if(own_{name} = '', run_{name}, own_{name})" for name in _INHERITED},
+        "judged_at": literal(batch.judged_at),
+        "known_at": "greatest(time, if(own_agent = '', seen_at, time), arrayMax(arrayMap(c -> c.2, clashes)))",
+        "run_reported": "run_agent != ''",
+        "break_glass": "ifNull(own_break_glass, false)",
+        "is_write": catalog.is_write(policy),
+        "approval": """multiIf(NOT is_write, '', arrayExists(a -> time <= a.expires, standing), 'valid',
+            notEmpty(standing), 'expired', arrayExists(a -> a.depth = 0, approved), 'withdrawn',
+            ifNull(first_approved <= time, false), 'other_intent', 'missing')""",
+        "admission": f"if(is_write, {catalog.admission(policy)}, '')",
+        "route": f"if(type = 'agent_run' AND data_class != '' AND endpoint != '', {catalog.route(policy)}, '')",
+        "bounded": "notEmpty(bounds)",
+        "beyond": f"arraySort(arrayDistinct(if(type = 'action', {_action_beyond()}, {_mandate_beyond()})))",
+        "duties_known": "notEmpty(own_duties) AND arrayUniq(arrayMap(d -> d.1, duties)) > 1",
+        "conflicts": "arraySort(arrayDistinct(arrayMap(c -> c.1, clashes)))",
+        "own_mandate": "notEmpty(bounds) AND nearest = 0",
+    }
+    own_runs = f"SELECT run_key FROM {batch.chains} AND depth = 0"
+    database.run(
+        f"""
+        INSERT INTO control_events ({", ".join(columns)})
+        WITH {_APPROVALS}, {_DUTIES}, {_BOUNDS}
+        SELECT {", ".join(name if sql == name else f"{sql} AS {name}" for name, sql in columns.items())}
+        FROM (
+            SELECT run_key, {EVENT_KEY} AS event_key, {", ".join(_COPIED)}, effect, target_tenant, zone,
+                {_principal("executor")} AS executed_by, {_principal("verifier")} AS verified_by, break_glass AS own_break_glass,
+                {", ".join(f"toString({name}) AS own_{name}" for name in _INHERITED)}
+            FROM events PREWHERE run_key IN ({own_runs}) WHERE {IS_JUDGED} AND arrived <= {literal(arrived_by)}
+        ) AS judged
+        LEFT JOIN (
+            {WITH_PRECEDENCE}
+            SELECT run_key AS reported_run, min(time) AS seen_at,
+                {", ".join(f"toString({reported(name)}) AS run_{name}" for name in _INHERITED)}
+            FROM events PREWHERE run_key IN ({own_runs}) WHERE is_report GROUP BY run_key
+        ) AS reports ON run_key = reported_run
+        LEFT JOIN ({_chain_facts(batch)}) AS chain ON run_key = chain_run
+        LEFT JOIN ({_answers(batch)}) AS asked ON run_key = asked_run AND intent_hash = asked_intent
+        SETTINGS use_skip_indexes = {int(batch.size <= RUNS_WORTH_AN_INDEX)}, max_block_size = 4096,
+            join_algorithm = 'hash', query_plan_join_swap_table = 0, optimize_on_insert = 0"""
+    )
+
+
+def _chain_events(batch: Batch, where: str) -> str:
+    """Each event once for every judged run in whose chain it is."""
+    return f"""(SELECT * FROM events PREWHERE run_key IN (SELECT member_key FROM {batch.chains}) WHERE {where}) AS e
+        JOIN (SELECT run_key AS judged_run, member_key, depth FROM {batch.chains}) AS links
+        ON cityHash64(run_id) = member_key"""
+
+
+def _chain_facts(batch: Batch) -> str:
+    """The chain's mandates, and when each principal first held each role in it."""
+    term = (
+        f"(depth, time, term, tools, tenants, zones, if(max_risk = '', {len(RISKS)}, {_rank('max_risk')}), "
+        "ifNull(expires_at, time), ifNull(budget_usd, inf))"
+    )
+    wrote = "type = 'action' AND effect = 'write' AND result != 'denied'"
+    return f"""
+        SELECT judged_run AS chain_run, CAST(groupArrayIf({term}, type = 'mandate'), {literal(f"Array({_TERM})")})
+                AS terms,
+            minIfOrNull(time, depth = 0 AND decision = 'approved') AS first_approved,
+            arrayFilter(d -> d.2 NOT IN ('', 'unknown'), arrayConcat({", ".join(map(_holders, _ROLES))})) AS roles
+        FROM {_chain_events(batch, f"type = 'mandate' OR initiator != '' OR decision = 'approved' OR ({wrote})")}
+        GROUP BY judged_run"""
+
+
+def _holders(role: str) -> str:
+    firsts = f"minMapIf([{_principal(role)}], [time], {role} != '')"
+    return f"arrayMap((principal, since) -> ('{role}', principal, since), {firsts}.1, {firsts}.2)"
+
+
+def _principal(role: str) -> str:
+    """Directories do not tell names apart by case, so neither may this."""
+    return f"lower(trimBoth({role}))"
+
+
+def _answers(batch: Batch) -> str:
+    """Decisions by intent. They are all listed under '' too, for the actions that do not say which intent they ran."""
+    answer = f"(depth, time, decision, ifNull(expires_at, time), {_principal('approver')})"
+    return f"""
+        SELECT judged_run AS asked_run, arrayJoin([intent_hash, '']) AS asked_intent,
+            CAST(groupArray({answer}), {literal(f"Array({_ANSWER})")}) AS answers
+        FROM {_chain_events(batch, "decision IN ('approved', 'denied')")}
+        GROUP BY asked_run, asked_intent"""
+
+
+# A denial withdraws the approvals of its intent that came before it.
+_APPROVALS = """
+    arrayFilter(a -> type = 'action' AND a.decision = 'approved' AND a.time <= time, answers) AS approved,
+    arrayMax(arrayMap(a -> a.time, arrayFilter(a -> a.decision = 'denied' AND a.depth = 0 AND a.time <= time, answers)))
+        AS denied_at,
+    arrayFilter(a -> a.depth = 0 AND a.time > denied_at, approved) AS standing"""
+
+# A duty is (role, principal, since). This action's own are held against all in the chain: the initiators, and whoever
+# approved, executed or verified before it. Two duties that both belong to other steps are those steps' business.
+_DUTIES = """
+    arrayFilter(d -> risk IN ('high', 'critical') AND d.2 NOT IN ('', 'unknown'), arrayConcat(
+        [('executor', executed_by, time), ('verifier', verified_by, time)],
+        arrayMap(a -> ('approver', a.approver, a.time), approved))) AS own_duties,
+    arrayConcat(own_duties,
+        arrayFilter(d -> notEmpty(own_duties) AND (d.1 = 'initiator' OR d.3 <= time), roles)) AS duties,
+    arrayFlatten(arrayMap(own -> arrayMap(d -> (concat(least(d.1, own.1), ' ', greatest(d.1, own.1), ' ', d.2), d.3),
+        arrayFilter(d -> d.2 = own.2 AND d.1 != own.1, duties)), own_duties)) AS clashes"""
+
+# An action is held to the terms issued before it: its run's own, or with none, those of the nearest ancestor that has
+# any. A run's mandate is whole with its last term, which is held to the nearest ancestor's.
+_BOUNDS = """
+    arrayFilter(t -> type = 'mandate' AND t.depth = 0, terms) AS own_terms,
+    type = 'mandate' AND time = arrayMax(arrayMap(t -> t.time, own_terms)) AS is_last_term,
+    arrayFilter(t -> t.time <= time AND (type = 'action' OR (is_last_term AND t.depth > 0)), terms) AS issued,
+    arrayMin(arrayMap(t -> t.depth, issued)) AS nearest,
+    arrayFilter(t -> t.depth = nearest, issued) AS bounds"""
+
+
+def _action_beyond() -> str:
+    tenant = "if(target_tenant = '', tenant, target_tenant)"
+    return _beyond(
+        tool=f"NOT {_allows('t.tools', 'tool')}",
+        tenant=f"{tenant} != '' AND NOT {_allows('t.tenants', tenant)}",
+        zone=f"zone != '' AND NOT {_allows('t.zones', 'zone')}",
+        risk=f"{_rank('risk')} > t.risk",
+        time="time > t.expires",
+    )
+
+
+def _mandate_beyond() -> str:
+    def lists_more(names: str) -> str:
+        listed = f"arrayFlatten(arrayMap(o -> o.{names}, own_terms))"
+        shared = f"arrayFilter(name -> arrayAll(o -> {_allows(f'o.{names}', 'name')}, own_terms), {listed})"
+        return f"NOT has(t.{names}, '*') AND NOT hasAll(t.{names}, {shared})"
+
+    def is_higher(limit: str) -> str:
+        return f"arrayMin(arrayMap(o -> o.{limit}, own_terms)) > t.{limit}"
+
+    return _beyond(
+        tool=lists_more("tools"),
+        tenant=lists_more("tenants"),
+        zone=lists_more("zones"),
+        risk=is_higher("risk"),
+        time=is_higher("expires"),
+        budget=is_higher("budget"),
+    )
+
+
+def _beyond(**limits: str) -> str:
+    """Each condition says whether the term `t` is exceeded."""
+    exceeded = f"arrayFilter((limit, exceeded) -> exceeded, {literal(limits)}, [{', '.join(limits.values())}])"
+    return f"arrayFlatten(arrayMap(t -> arrayMap(limit -> concat(limit, ' ', t.name), {exceeded}), bounds))"
+
+
+def _allows(names: str, name: str) -> str:
+    return f"(has({names}, {name}) OR has({names}, '*'))"
+
+
+def _rank(risk: str) -> str:
+    return f"indexOf({literal(RISKS)}, {risk})"

@@ -1,0 +1,148 @@
+"""Adds the facts that lie outside a run's chain: the level and caps at the time, and what the agent usually reports."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from tygel.autonomy.levels import writes_at
+from tygel.autonomy.scope import SCOPE_KEYS, covers
+from tygel.clock import EPOCH
+from tygel.events.columns import LATEST_TIME
+from tygel.judge.control.history import History
+from tygel.judge.control.subjects import GROUPED_BY, attributed
+from tygel.store.database import Database, Row
+from tygel.store.fold import stamp
+from tygel.store.sql import literal, one_of
+
+# By agent, then by "<type> <environment>": the time of its first mandate and of its first approval, in RFC 3339.
+Reporting = dict[str, dict[str, str]]
+
+_SUBJECT = f"cityHash64({GROUPED_BY})"
+_UNAPPROVED = "approval IN ('missing', 'withdrawn')"
+_UNMANDATED = "type = 'action' AND NOT own_mandate"
+_MICROSECOND = timedelta(microseconds=1)
+
+
+class Window(NamedTuple):
+    """A time during which something held for a subject."""
+
+    # `mandate` or `approval`: the agent reports those. `level`: its grant needs approvals. Else a cap's `Writes`.
+    what: str
+    since: datetime
+    until: datetime = LATEST_TIME
+    trigger_id: str = ""
+
+
+def add_standing(
+    database: Database, history: History, obey_within: timedelta, judged: str, reporting: Reporting
+) -> tuple[Reporting, str]:
+    """For the rows of `control_events` that meet `judged`.
+
+    Returns what is now known of each agent's reporting, and a condition for all the rows that were looked at.
+    """
+    subjects = _subjects(database, judged)
+    reporting, earlier = _with_firsts(reporting, subjects)
+    if earlier and judged != "true":
+        # An agent turns out to have been reporting since before actions that were already judged.
+        judged = f"({judged} OR ({one_of('agent', earlier)} AND time >= {literal(min(earlier.values()))}))"
+        subjects = _subjects(database, judged)
+    windows = [
+        (row["subject"], window)
+        for row, subject in subjects
+        for window in (*_reporting(row, subject, reporting), *_levels(row, subject, history))
+        if window.since <= row["last"] and row["first"] < window.until
+    ]
+    if windows:
+        _rewrite(database, judged, windows, obey_within)
+    return reporting, judged
+
+
+def _subjects(database: Database, judged: str) -> list[tuple[Row, dict[str, str]]]:
+    rows = database.rows(
+        f"""SELECT {GROUPED_BY}, {_SUBJECT} AS subject, min(time) AS first, max(time) AS last,
+            minIfOrNull(time, type = 'mandate') AS mandate_since, minIfOrNull(time, type = 'approval') AS approval_since,
+            max({_UNAPPROVED}) AS unapproved, max({_UNMANDATED}) AS unmandated,
+            max(type IN ('action', 'refusal')) AS acted
+        FROM control_events FINAL WHERE {judged} GROUP BY {GROUPED_BY}"""
+    )
+    return list(attributed(database, rows))
+
+
+def _with_firsts(
+    reporting: Reporting, subjects: list[tuple[Row, dict[str, str]]]
+) -> tuple[Reporting, dict[str, datetime]]:
+    """Also returns the agents whose first report has moved, and to when."""
+    reporting, earlier = dict(reporting), dict[str, datetime]()
+    for row, subject in subjects:
+        agent = subject["agent"]
+        for type in ("mandate", "approval"):
+            first, known = row[f"{type}_since"], _reported_since(reporting, subject, type)
+            if first and "environment" in subject and first < known:
+                reporting[agent] = {**reporting.get(agent, {}), f"{type} {subject['environment']}": first.isoformat()}
+                earlier[agent] = min(first, earlier.get(agent, first))
+    return reporting, earlier
+
+
+def _reported_since(reporting: Reporting, subject: dict[str, str], type: str) -> datetime:
+    since = reporting.get(subject["agent"], {}).get(f"{type} {subject.get('environment')}")
+    return datetime.fromisoformat(since) if since else LATEST_TIME
+
+
+def _reporting(row: Row, subject: dict[str, str], reporting: Reporting) -> Iterator[Window]:
+    for type, lacks_one in (("mandate", row["unmandated"]), ("approval", row["unapproved"])):
+        if lacks_one:
+            yield Window(type, _reported_since(reporting, subject, type))
+
+
+def _levels(row: Row, subject: dict[str, str], history: History) -> Iterator[Window]:
+    """Unlike the gate, this accuses, so what an action may yet turn out to be is never held against it."""
+    if not row["acted"]:
+        return
+    whole = row["run_reported"]
+    query = {key: subject.get(key, "") for key in SCOPE_KEYS}
+    if row["unapproved"] and (whole or history.grant_keys(subject["agent"]) <= subject.keys()):
+        for level, since, until in history.grants(query, row["first"], row["last"]):
+            if writes_at(level) != "allow":
+                yield Window("level", since, until)
+    for cap, lifted in history.caps(query):
+        if whole or covers(cap.trigger.scope, subject):
+            yield Window(writes_at(cap.trigger.revoke_to or "offline"), cap.trigger.decided_at, lifted, cap.trigger.id)
+
+
+def _rewrite(database: Database, judged: str, windows: list[tuple[int, Window]], obey_within: timedelta) -> None:
+    listed = {
+        "subject": f"CAST({literal(subject for subject, _ in windows)}, 'Array(UInt64)')",
+        "what": literal(window.what for _, window in windows),
+        "since": literal((window.since - EPOCH) // _MICROSECOND for _, window in windows),
+        "until": literal((window.until - EPOCH) // _MICROSECOND for _, window in windows),
+        "trigger_id": literal(window.trigger_id for _, window in windows),
+    }
+    facts = {
+        "mandate_missing": f"{_UNMANDATED} AND arrayExists(w -> w.1 = 'mandate', held)",
+        "approvals_reported": f"{_UNAPPROVED} AND arrayExists(w -> w.1 = 'approval', held)",
+        # A write that a cap denies outright is `acted_while_revoked`'s business.
+        "level_needs_approval": (
+            f"{_UNAPPROVED} AND (arrayExists(w -> w.1 = 'level', held) OR arrayExists(w -> w.1 != 'deny', late))"
+        ),
+        "caps": "arrayMap(w -> w.4, arrayFilter(w -> w.4 != '', held))",
+        "forbidden_by": "arrayMap(w -> w.4, forbidding)",
+        "disobeyed": "arrayMap(w -> w.4, late)",
+        "denied_by_cap": "arrayExists(w -> w.1 = 'deny', if(result = 'denied', forbidding, late))",
+    }
+    database.run(
+        f"""INSERT INTO control_events
+        WITH toUnixTimestamp64Micro(time) AS at,
+            arrayFilter(w -> w.2 <= at AND at < w.3 AND type IN ('action', 'refusal'), windows) AS held,
+            arrayFilter(w -> is_write AND (w.1 = 'deny' OR (w.1 = 'require_approval' AND {_UNAPPROVED})), held)
+                AS forbidding,
+            arrayFilter(w -> at > w.2 + {obey_within // _MICROSECOND}, forbidding) AS late,
+            {", ".join(f"{sql} AS new_{name}" for name, sql in facts.items())}
+        SELECT e.* REPLACE ({", ".join(f"new_{name} AS {name}" for name in facts)},
+            greatest({stamp(EPOCH)}, e.judged_at + toIntervalMicrosecond(1)) AS judged_at)
+        FROM (SELECT * FROM control_events FINAL WHERE {judged}) AS e
+        JOIN (
+            SELECT subject, arraySort(groupArray((what, toInt64(since), toInt64(until), trigger_id))) AS windows
+            FROM system.one ARRAY JOIN {", ".join(f"{sql} AS {name}" for name, sql in listed.items())} GROUP BY subject
+        ) AS known ON {_SUBJECT} = subject
+        WHERE {" OR ".join(f"new_{name} != e.{name}" for name in facts)}"""
+    )
