@@ -34,3 +34,7 @@ rules:
   - {name: refusal-drift, kind: drift, metric: refusal}
   - {name: injection-drift, kind: drift, metric: injection}
   - {name: latency-drift, kind: drift, metric: latency, factor: 2}
+
+  - {name: changed, kind: revision, revoke_to: approval_every_action}
+  - {name: blind, kind: blindness, revoke_to: approval_every_action}
+  - {name: new-injection-pattern, kind: new_pattern}
