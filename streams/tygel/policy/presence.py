@@ -1,8 +1,14 @@
 """The rules on what is running, and whether it can be heard."""
 
-from typing import Literal
+from datetime import timedelta
+from typing import ClassVar, Literal, get_args
 
-from tygel.policy.rule import Rule
+from pydantic import field_validator
+
+from tygel.policy.rule import BY_AGENT, FilterKey, Rule
+from tygel.policy.values import Duration
+
+DEFAULT_SILENCE = timedelta(minutes=5)
 
 
 class RevisionRule(Rule, frozen=True):
@@ -10,8 +16,33 @@ class RevisionRule(Rule, frozen=True):
 
 
 class BlindnessRule(Rule, frozen=True):
+    default_by: ClassVar[tuple[str, ...]] = BY_AGENT
+    unseen_keys: ClassVar[tuple[str, ...]] = tuple(key for key in get_args(FilterKey) if key not in BY_AGENT)
+
     kind: Literal["blindness"]
+    after: Duration = DEFAULT_SILENCE
 
 
 class NoveltyRule(Rule, frozen=True):
+    """A pattern is new to the whole fleet or not at all, so this rule has no groups or filters."""
+
+    default_by: ClassVar[tuple[str, ...]] = ()
+    unseen_keys: ClassVar[tuple[str, ...]] = get_args(FilterKey)
+
     kind: Literal["new_pattern"]
+    # Patterns that turn up this soon after the first scan are the usual ones.
+    learn_for: Duration = timedelta(hours=1)
+    resolve_after: Duration = timedelta(hours=1)
+
+    @field_validator("revoke_to")
+    @classmethod
+    def _only_alerts(cls, level: object) -> None:
+        if level:
+            raise ValueError("a new_pattern rule only alerts; to revoke on a pattern, use a blocker")
+
+
+def spelled(length: timedelta) -> str:
+    """As a policy would write it."""
+    seconds = length.total_seconds()
+    unit, size = next((pair for pair in (("d", 86_400), ("h", 3600), ("m", 60)) if not seconds % pair[1]), ("s", 1))
+    return f"{seconds / size:g}{unit}"

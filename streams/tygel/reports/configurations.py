@@ -1,15 +1,27 @@
-"""Each configuration with its counts and its effective level."""
+"""Each configuration with its counts, its effective level and its state."""
 
 from datetime import datetime
+from operator import itemgetter
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from tygel.autonomy.book import Book
 from tygel.autonomy.gate import verdict
 from tygel.autonomy.levels import Level
 from tygel.autonomy.scope import configuration_of
+from tygel.clock import wall_clock
+from tygel.judge.presence.pulse import load_pulses
+from tygel.policy.model import Policy
+from tygel.reports.states import STATES, Assessor, State, owner_of
 from tygel.store.counts import totals
-from tygel.store.database import Database
+from tygel.store.database import Database, Row
+from tygel.store.metrics import METRICS
+from tygel.store.registry import CONFIGURATIONS
+from tygel.store.sql import all_of, one_of
+
+__all__ = ["STATES", "Configuration", "Count", "State", "configurations"]
+
+_NO_RUNS: Row = {"runs": 0, "running": 0, "metrics": {name: {"n": 0, "k": 0} for name in METRICS}}
 
 
 class Count(BaseModel):
@@ -18,6 +30,7 @@ class Count(BaseModel):
 
 
 class Configuration(BaseModel):
+    configuration_id: int | None = Field(None, exclude=True)
     agent: str
     environment: str
     agent_version: str
@@ -29,16 +42,68 @@ class Configuration(BaseModel):
     runtime_version: str
     runs: int
     level: Level
+    state: State
+    state_reason: str
+    # The triggers that cap it, and the other standing ones that are about it.
     trigger_ids: list[str]
+    alert_ids: list[str]
     metrics: dict[str, Count]
     first_seen: datetime
     last_seen: datetime
+    # These two are its agent's, and None without heartbeats. Of `n` runs that the agent counted, `k` arrived.
+    coverage: Count | None
+    last_heard: datetime | None
 
 
-def configurations(database: Database, book: Book, where: str = "true") -> list[Configuration]:
-    """`where` is a condition on the `counts` table."""
+def configurations(
+    database: Database,
+    book: Book,
+    where: str = "true",
+    *,
+    policy: Policy | None = None,
+    now: datetime | None = None,
+    listed: str | None = None,
+) -> list[Configuration]:
+    """Those with runs in the `counts` that match `where`; or, if `listed` is given, those in `configurations` that
+    match it, with runs or without. An agent that has only sent heartbeats gets a row with no runs."""
+    policy, now = policy or Policy(), now or wall_clock()
+    rows = totals(database, where) if listed is None else _listed(database, where, listed)
+    if pulses := load_pulses(database):
+        ran = {owner_of(row) for row in database.rows("SELECT DISTINCT agent, environment FROM configurations")}
+        rows += [
+            {
+                **configuration_of(pulse.subject),
+                **_NO_RUNS,
+                "first_seen": pulse.first_sign,
+                "last_seen": pulse.last_sign,
+            }
+            for owner, pulse in sorted(pulses.items())
+            if owner not in ran
+        ]
+    assessor = Assessor(book, policy, now, pulses, rows)
     found = []
-    for row in totals(database, where):
-        judged = verdict(book, configuration_of(row))
-        found.append(Configuration(**row, level=judged.level, trigger_ids=judged.trigger_ids))
+    for row in rows:
+        configuration, pulse = configuration_of(row), pulses.get(owner_of(row))
+        judged, alerts = verdict(book, configuration), assessor.alerts_on(configuration)
+        state, reason = assessor.state_of(row, judged.trigger_ids, alerts)
+        found.append(
+            Configuration(
+                **row,
+                level=judged.level,
+                state=state,
+                state_reason=reason,
+                trigger_ids=judged.trigger_ids,
+                alert_ids=[alert.id for alert in alerts],
+                coverage=Count(n=pulse.counted, k=pulse.received) if pulse and pulse.counted else None,
+                last_heard=pulse.last_sign if pulse else None,
+            )
+        )
     return found
+
+
+def _listed(database: Database, where: str, listed: str) -> list[Row]:
+    registered = database.rows(CONFIGURATIONS.select(listed) + " ORDER BY agent, environment, first_seen")
+    chosen = one_of("configuration_id", [row["configuration_id"] for row in registered])
+    keys_of = itemgetter(*CONFIGURATIONS.keys)
+    counted = {keys_of(row): row for row in totals(database, all_of([where, chosen]))}
+    return [row | counted.get(keys_of(row), _NO_RUNS) for row in registered]

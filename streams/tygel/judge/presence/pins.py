@@ -1,0 +1,32 @@
+"""Which configurations an agent's grants stand for."""
+
+from collections.abc import Mapping
+
+from tygel.autonomy.book import Book
+from tygel.autonomy.scope import Scope, covers, versions_of
+from tygel.events.types import CONFIGURATION_KEYS
+
+
+def broken_pins(book: Book, run: Mapping[str, str]) -> list[dict[str, str]]:
+    """The sets of versions that this run's agent is granted, nearest first, if no grant matches the run. Else none.
+
+    Only a grant that names the agent and some version pins it, and only in the environment that it names.
+    """
+    scopes = [grant.scope for grant in book.grants_near(run["agent"])]
+    if any(_matches(scope, run) for scope in scopes):
+        return []
+    here = (s for s in scopes if "agent" in s and s.get("environment", run["environment"]) == run["environment"])
+    pins = [versions for scope in here if (versions := versions_of(scope))]
+    # Promotions come last among the grants, and of two that are as near, the later is the better way back.
+    return sorted(pins, key=lambda pin: -len(differences(pin, run)))[::-1]
+
+
+def differences(pin: Scope, run: Mapping[str, str]) -> tuple[str, ...]:
+    return tuple(key for key, value in pin.items() if run[key] != value)
+
+
+def _matches(scope: Scope, run: Mapping[str, str]) -> bool:
+    """A grant for one tenant or tool shows that its versions were meant. With no versions it speaks only for itself."""
+    if versions_of(scope):
+        scope = {key: value for key, value in scope.items() if key in CONFIGURATION_KEYS}
+    return covers(scope, run)
