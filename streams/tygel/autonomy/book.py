@@ -1,39 +1,30 @@
 """The standing state that the ledger's entries add up to. Nothing else can change a level."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import takewhile
 
+from tygel.autonomy.caps import Cap, Caps
 from tygel.autonomy.decisions import (
+    CANARY_STOP,
     AlertRaised,
     AlertResolved,
     Announced,
     Delivered,
     Entry,
+    GlassBroken,
     Grant,
     JudgeElected,
     PolicyLoaded,
     Promoted,
     Restored,
+    ReviewSettled,
     Revoked,
 )
-from tygel.autonomy.scope import FrozenScope, Scope, covers, frozen, overlap, versions_of
+from tygel.autonomy.grants import BELOW_CANARY, Grants
+from tygel.autonomy.scope import FrozenScope, Scope, frozen
 from tygel.autonomy.trigger import Trigger
 
-
-@dataclass(frozen=True)
-class Cap:
-    trigger: Trigger
-    spared: tuple[Scope, ...] | None
-    promoted: tuple[Scope, ...] = ()
-
-    def holds(self, query: Scope) -> bool:
-        """A key that the query leaves out never escapes the cap."""
-        scope = self.trigger.scope
-        if overlap(scope, query):
-            return True
-        if self.spared is None or not overlap({k: scope[k] for k in scope.keys() - versions_of(scope)}, query):
-            return False
-        return not any(overlap(free, query) for free in (*self.spared, *self.promoted))
+_NO_CAPS = Caps()
 
 
 class Book:
@@ -44,52 +35,90 @@ class Book:
         self.head = ""
         self.policy: PolicyLoaded | None = None
         self.judge: str | None = None
+        self.grants = Grants()
         self.triggers: dict[str, Trigger] = {}
         self.standing: dict[str, Trigger] = {}
         self.closed: list[Trigger] = []
         self.restorations: list[Restored] = []
         self.announcements: list[Entry] = []
         self.delivered: dict[str, int] = {}
+        # The entries that left a review owed, by the id of their trigger or break-glass.
+        self.owed: dict[str, Entry] = {}
         self._latest: dict[tuple[str, FrozenScope], Trigger] = {}
-        self._promotions: dict[FrozenScope, Grant] = {}
+        # The entries that changed a level, each with the agent that it named.
+        self._moves: list[tuple[str | None, Entry]] = []
         # By agent, with None for scopes that name no agent.
-        self._caps: dict[str | None, tuple[Cap, ...]] = {}
-        self._grants: dict[str | None, list[Grant]] = {}
+        self._caps: dict[str | None, Caps] = {}
+        self._glass: dict[str | None, tuple[GlassBroken, ...]] = {}
 
     def latest(self, rule: str, scope: Scope) -> Trigger | None:
         """The newest trigger of this rule and scope, standing or closed."""
         return self._latest.get((rule, frozen(scope)))
 
+    def caps_of(self, agent: str | None) -> Caps:
+        return self._caps.get(agent, _NO_CAPS)
+
     def caps_on(self, query: Scope) -> list[Cap]:
+        """Break-glass aside: `verdict` weighs that in."""
         agents = (query["agent"], None) if "agent" in query else list(self._caps)
-        return [cap for agent in agents for cap in self._caps.get(agent, ()) if cap.holds(query)]
+        return [cap for agent in agents for cap in self.caps_of(agent).on(query)]
 
     def grants_near(self, agent: str | None) -> list[Grant]:
         """The grants that name this agent, and those that name none."""
-        grants = self._grants
-        return [*(grants.get(agent, ()) if agent is not None else ()), *grants.get(None, ())]
+        return self.grants.near(agent)
+
+    def broken_glass(self, agent: str | None) -> tuple[GlassBroken, ...]:
+        """Some may have expired."""
+        return self._glass.get(agent, ())
+
+    def canaries(self) -> list[Promoted]:
+        """The promotions whose canaries are running."""
+        promotions = (promotion for of_agent in self.grants.promotions.values() for promotion in of_agent.values())
+        return [promotion for promotion in promotions if promotion.canary and promotion.level == "capped_canary"]
+
+    def as_of(self, moment: datetime, agent: str) -> "Book":
+        """The grants and caps that were on this agent then. It walks the past, so it is not for the gate's own thread."""
+        past = Book()
+        for named, entry in takewhile(lambda move: move[1].time <= moment, self._moves):
+            if named in (agent, None):
+                past.apply(entry)
+        return past
 
     def apply(self, entry: Entry) -> None:
         match decision := entry.decision:
             case PolicyLoaded():
+                self.grants = self.grants.with_policy(decision)
                 self.policy = decision
-                self._index_grants()
+                self._moves.append((None, entry))
                 # A new receiver is told what happens from now on, not the whole past.
                 self.delivered = {**dict.fromkeys(decision.receivers, entry.sequence), **self.delivered}
             case JudgeElected():
                 self.judge = decision.worker
             case Revoked():
-                spared = None if decision.spared is None else tuple(decision.spared)
-                self._set_caps(decision.trigger, [*self._caps_beside(decision.trigger), Cap(decision.trigger, spared)])
+                agent = self._moved(decision.trigger.scope, entry)
+                self._caps[agent] = self.caps_of(agent).with_cap(decision)
                 self._note(decision.trigger)
+                self._end_canary(decision.trigger)
             case Restored():
-                self._set_caps(decision.trigger, self._caps_beside(decision.trigger))
+                agent = self._moved(decision.trigger.scope, entry)
+                self._caps[agent] = self.caps_of(agent).without(decision.trigger)
                 self.restorations.append(decision)
                 self._note(decision.trigger)
+                if decision.resolution in ("false_alarm", "accepted"):
+                    self.owed[decision.trigger.id] = entry
             case AlertRaised() | AlertResolved():
                 self._note(decision.trigger)
             case Promoted():
-                self._promote(decision)
+                agent = self._moved(decision.scope, entry)
+                self.grants = self.grants.with_promotion(decision)
+                self._caps[agent] = self.caps_of(agent).freeing(decision.scope)
+            case GlassBroken():
+                agent = self._moved(decision.scope, entry)
+                still_open = (glass for glass in self.broken_glass(agent) if glass.expires_at > entry.time)
+                self._glass[agent] = (*still_open, decision)
+                self.owed[decision.id] = entry
+            case ReviewSettled():
+                self.owed.pop(decision.id, None)
             case Delivered():
                 self.delivered[decision.receiver] = max(decision.through, self.delivered.get(decision.receiver, 0))
         if isinstance(decision, Announced):
@@ -102,6 +131,10 @@ class Book:
         vars(copy).update({name: v.copy() if isinstance(v, dict | list) else v for name, v in vars(self).items()})
         return copy
 
+    def _moved(self, scope: Scope, entry: Entry) -> str | None:
+        self._moves.append((scope.get("agent"), entry))
+        return scope.get("agent")
+
     def _note(self, trigger: Trigger) -> None:
         self.triggers[trigger.id] = self._latest[trigger.rule, frozen(trigger.scope)] = trigger
         if trigger.status == "firing":
@@ -110,29 +143,7 @@ class Book:
             self.standing.pop(trigger.id, None)
             self.closed.append(trigger)
 
-    def _caps_beside(self, trigger: Trigger) -> list[Cap]:
-        return [cap for cap in self._caps.get(trigger.scope.get("agent"), ()) if cap.trigger.id != trigger.id]
-
-    def _set_caps(self, trigger: Trigger, caps: Iterable[Cap]) -> None:
-        self._caps[trigger.scope.get("agent")] = tuple(caps)
-
-    def _promote(self, promotion: Promoted) -> None:
-        self._promotions[frozen(promotion.scope)] = Grant(scope=promotion.scope, level=promotion.level)
-        self._index_grants()
-        # A promotion frees a redeploy that a cap held. It must say which one, and cannot free the capped scope.
-        agent = promotion.scope.get("agent")
-        if versions_of(promotion.scope):
-            self._caps[agent] = tuple(
-                cap
-                if covers(promotion.scope, cap.trigger.scope)
-                else replace(cap, promoted=(*cap.promoted, promotion.scope))
-                for cap in self._caps.get(agent, ())
-            )
-
-    def _index_grants(self) -> None:
-        """A promotion takes the place of the policy's grant for the very same scope."""
-        from_policy = [g for g in self.policy.grants if frozen(g.scope) not in self._promotions] if self.policy else []
-        grants: dict[str | None, list[Grant]] = {}
-        for grant in (*from_policy, *self._promotions.values()):
-            grants.setdefault(grant.scope.get("agent"), []).append(grant)
-        self._grants = grants
+    def _end_canary(self, trigger: Trigger) -> None:
+        """Its limits are spent, so restoring the trigger must not start it again."""
+        if trigger.rule == CANARY_STOP and (promotion := self.grants.promotion(trigger.scope)) and promotion.canary:
+            self.grants = self.grants.with_promotion(promotion.model_copy(update={"level": BELOW_CANARY}))

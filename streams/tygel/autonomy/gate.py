@@ -1,36 +1,72 @@
 """The effective level: the lowest of the grant and every cap that applies."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 from tygel.autonomy.book import Book
-from tygel.autonomy.decisions import Grant
+from tygel.autonomy.caps import Cap
+from tygel.autonomy.decisions import GlassBroken, Grant
 from tygel.autonomy.levels import RUNG, Level, lowest
-from tygel.autonomy.scope import Scope, covers
-from tygel.events.types import UNREPORTED
+from tygel.autonomy.roster import Roster
+from tygel.autonomy.scope import Scope, covers, overlap
+from tygel.clock import wall_clock
+from tygel.events.types import CONFIGURATION_KEYS, UNREPORTED
 
 
 @dataclass(frozen=True)
 class Verdict:
     level: Level
     trigger_ids: list[str]
+    # When the level falls again, if it rests on break-glass.
+    expires_at: datetime | None = None
 
 
 def default_level(book: Book) -> Level:
-    return book.policy.default_level if book.policy else "offline"
+    return book.grants.default_level
 
 
 def grant_for(book: Book, query: Scope) -> Grant | None:
-    """The most specific grant, and the lower of two as specific. A key left out stands for "not reported"."""
-    subject = {**UNREPORTED, **query}
-    earned = (grant for grant in book.grants_near(query.get("agent")) if covers(grant.scope, subject))
-    return min(earned, key=lambda grant: (-len(grant.scope), RUNG[grant.level]), default=None)
+    return book.grants.best(query)
 
 
-def verdict(book: Book, query: Scope, *, stalled: bool = False) -> Verdict:
-    """While judging is `stalled`, nobody is above the default level."""
-    grant = grant_for(book, query)
-    caps = book.caps_on(query)
-    levels = [grant.level if grant else default_level(book), *(cap.trigger.revoke_to or "offline" for cap in caps)]
+def verdict(
+    book: Book, query: Scope, *, stalled: bool = False, now: datetime | None = None, seen: Roster | None = None
+) -> Verdict:
+    """While judging is `stalled`, nobody is above the default level.
+
+    Given the configurations `seen` of the agent, a partial query is also capped if it fits a redeploy that is held.
+    """
+    caps = {cap.trigger.id: cap for cap in book.caps_on(query)}
+    if seen and (redeploy := _newest_unpromoted(book, query, seen)):
+        caps.update((cap.trigger.id, cap) for cap in book.caps_on({**redeploy, **query}))
+    glass = _open_glass(book, query, now)
+    levels = {_eased(cap, glass) for cap in caps.values()} if glass else {cap.level for cap in caps.values()}
+    levels.add(book.grants.level(query))
     if stalled:
-        levels.append(default_level(book))
-    return Verdict(lowest(levels), [cap.trigger.id for cap in caps])
+        levels.add(default_level(book))
+    return Verdict(lowest(levels), list(caps), min((broken.expires_at for broken in glass), default=None))
+
+
+def _newest_unpromoted(book: Book, query: Scope, seen: Roster) -> Scope | None:
+    """The newer a configuration, the more caps hold it, so one stands for all that the query could mean."""
+    holding = [cap for cap in book.caps_of(query.get("agent")).standing if cap.spares is not None]
+    if not holding or all(key in query for key in CONFIGURATION_KEYS):
+        return None
+    for configuration in seen.newest_first(query):
+        subject = {**configuration, **query}
+        if any(overlap(cap.reach, subject) and not any(covers(p, subject) for p in cap.promoted) for cap in holding):
+            return configuration
+    return None
+
+
+def _open_glass(book: Book, query: Scope, now: datetime | None) -> list[GlassBroken]:
+    return [
+        broken
+        for broken in book.broken_glass(query.get("agent"))
+        if broken.expires_at > (now or wall_clock()) and covers(broken.scope, {**UNREPORTED, **query})
+    ]
+
+
+def _eased(cap: Cap, glass: list[GlassBroken]) -> Level:
+    levels = [cap.level, *(broken.level for broken in glass if cap.trigger.id in broken.trigger_ids)]
+    return max(levels, key=RUNG.__getitem__)

@@ -39,6 +39,9 @@ class Trigger(BaseModel, frozen=True):
     def caps(self) -> bool:
         return self.response == "revoke" and self.enforced
 
+    def restored(self, now: datetime) -> "Trigger":
+        return self.model_copy(update={"status": "restored", "closed_at": max(now, self.time)})
+
 
 def trigger_id(rule: str, scope: Scope, predecessor: Trigger | None) -> str:
     """The same for the same breach, live or replayed, and new for a second breach after the first was closed."""

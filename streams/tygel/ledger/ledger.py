@@ -1,19 +1,23 @@
 """Appends decisions to the ledger, and keeps a `Book` up to date with it."""
 
+import logging
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from tygel.autonomy.book import Book
-from tygel.autonomy.decisions import Decision, Entry
+from tygel.autonomy.decisions import Decision, Entry, Revoked
 from tygel.clock import Clock, wall_clock
-from tygel.ledger.chain import link
+from tygel.ledger.chain import is_genuine, link
 from tygel.store.database import Database, Row, StoreError
 from tygel.store.sql import literal
 
+log = logging.getLogger(__name__)
+
 COLUMNS = ("sequence", "time", "type", "actor", "data", "previous", "hash")
-PAGE = 10_000
+PAGE = 2_000
 MAX_ATTEMPTS = 50
 
 _decision = TypeAdapter[Decision](Decision)
@@ -29,17 +33,24 @@ class Ledger:
     def __init__(self, database: Database, key: bytes = b"", clock: Clock = wall_clock) -> None:
         self.book = Book()
         self._database = database
-        self._key = key
-        self._clock = clock
+        self.key = key
+        self.clock = clock
         self._appending = threading.Lock()
         self._grown = threading.Condition()
+        # A second book, kept in step, for drafting. Copying one for each append would slow as the ledger grows.
+        self._spare: Book | None = None
 
     def catch_up(self) -> None:
         """Reads what other workers have appended."""
         for row in self.rows(after=self.book.sequence):
             with self._grown:
                 if row["sequence"] > self.book.sequence:
-                    self.book.apply(entry_of(row))
+                    entry = self._trusted(row)
+                    for book in filter(None, (self.book, self._spare)):
+                        if entry:
+                            book.apply(entry)
+                        else:
+                            book.sequence, book.head = row["sequence"], row["hash"]
                     self._grown.notify_all()
 
     def append(self, actor: str, decide: Decide) -> list[Entry]:
@@ -47,15 +58,18 @@ class Ledger:
         with self._appending:
             for _ in range(MAX_ATTEMPTS):
                 self.catch_up()
-                rows, entries = self._draft(actor, decide)
-                if not rows or self._insert_if_next(rows):
-                    self.catch_up()
-                    return entries
+                with self._drafting() as book:
+                    rows, entries = self._draft(book, actor, decide)
+                    if not rows:
+                        return []
+                    if self._insert_if_next(rows):
+                        self.catch_up()
+                        return entries
         raise StoreError(f"other writers got to the ledger first {MAX_ATTEMPTS} times in a row")
 
-    def rows(self, after: int = 0) -> Iterator[Row]:
+    def rows(self, after: int = 0, where: str = "true") -> Iterator[Row]:
         while True:
-            page = self._database.rows(f"SELECT * FROM ledger WHERE sequence > {after} ORDER BY sequence LIMIT {PAGE}")
+            page = self._database.rows(f"SELECT * FROM ledger WHERE sequence > {after} AND {where} ORDER BY sequence LIMIT {PAGE}")
             yield from page
             if len(page) < PAGE:
                 return
@@ -65,20 +79,40 @@ class Ledger:
         with self._grown:
             self._grown.wait_for(lambda: self.book.sequence > sequence, timeout)
 
-    def _draft(self, actor: str, decide: Decide) -> tuple[list[Row], list[Entry]]:
+    def _trusted(self, row: Row) -> Entry | None:
+        """Someone who can write to the table, but lacks the key, must not be able to raise a level."""
+        if row["previous"] != self.book.head:
+            log.error("the ledger's chain breaks before entry %d; run `tygel audit verify`", row["sequence"])
+        if not self.key or is_genuine(self.key, row):
+            return entry_of(row)
+        log.error("entry %d of the ledger was altered, or made with another key; run `tygel audit verify`", row["sequence"])
+        with suppress(ValidationError):
+            if isinstance((entry := entry_of(row)).decision, Revoked):
+                return entry
+        return None
+
+    @contextmanager
+    def _drafting(self) -> Iterator[Book]:
         with self._grown:
-            book = self.book.draft()
+            book, self._spare = self._spare or self.book.draft(), None
+        try:
+            yield book
+        finally:
+            with self._grown:
+                self._spare = book if book.head == self.book.head else None
+
+    def _draft(self, book: Book, actor: str, decide: Decide) -> tuple[list[Row], list[Entry]]:
         rows, entries = [], []
         for decision in decide(book):
             row: Row = {
                 "sequence": book.sequence + 1,
-                "time": self._clock(),
+                "time": self.clock(),
                 "type": decision.type,
                 "actor": actor,
                 "data": decision.model_dump_json(),
                 "previous": book.head,
             }
-            rows.append({**row, "hash": link(self._key, **row)})
+            rows.append({**row, "hash": link(self.key, **row)})
             entries.append(entry_of(rows[-1]))
             book.apply(entries[-1])
         return rows, entries

@@ -1,43 +1,36 @@
 """Puts the routes together."""
 
-import logging
 from collections.abc import Sequence
 from importlib.metadata import version
+from typing import Any
 
-from fastapi import APIRouter, FastAPI, Request
-from fastapi.responses import JSONResponse
+from fastapi import APIRouter, FastAPI
 
-from tygel.store.database import StoreError
-from tygel.store.writer import WriterFull
-from tygel.web import control, events, explain, gate, lists, metrics, otlp, probes
+from tygel.policy.access import ROLES
+from tygel.web import control, decisions, events, explain, gate, lists, metrics, ofrep, otlp, probes
+from tygel.web.access import Keyring, needs
+from tygel.web.origins import SameOrigin
+from tygel.web.problems import answer_problems, problems
 from tygel.web.services import Services
 
-log = logging.getLogger(__name__)
-
-ROUTERS = (
-    gate.router,
-    events.router,
-    otlp.router,
-    lists.router,
-    explain.router,
-    control.router,
-    probes.router,
-    metrics.router,
-)
+# Routes are tried in order, so the busiest come first.
+GUARDED = (gate, ofrep, events, otlp, lists, decisions, explain, control, metrics)
 
 
 def create_app(services: Services, pages: Sequence[APIRouter] = ()) -> FastAPI:
-    # The interactive docs would load scripts from a CDN.
-    app = FastAPI(title="Tygel", version=version("tygel"), docs_url=None, redoc_url=None)
+    # FastAPI's own reference needs no token, and its interactive pages would load scripts from a CDN.
+    app = FastAPI(title="Tygel", version=version("tygel"), openapi_url=None)
     app.state.services = services
-    for router in (*ROUTERS, *pages):
+    app.state.keyring = Keyring(services.policy, services.owner_token)
+    for module in GUARDED:
+        app.include_router(module.router, responses=problems(401, 403, 422, 503))
+    for router in (probes.router, *pages):
         app.include_router(router)
-    app.add_exception_handler(StoreError, _try_again)
-    app.add_exception_handler(WriterFull, _try_again)
+
+    @app.get("/openapi.json", include_in_schema=False, dependencies=[needs(*ROLES)])
+    def reference() -> dict[str, Any]:
+        return app.openapi()
+
+    app.add_middleware(SameOrigin, services=services)
+    answer_problems(app)
     return app
-
-
-async def _try_again(request: Request, error: Exception) -> JSONResponse:
-    log.warning("%s answered 503: %s", request.url.path, error)
-    detail = str(error) if isinstance(error, WriterFull) else "ClickHouse is not available"
-    return JSONResponse({"detail": f"{detail}; try again"}, 503, {"Retry-After": "2"})

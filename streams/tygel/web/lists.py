@@ -1,31 +1,149 @@
-"""The lists of configurations and triggers."""
+"""The lists of configurations, triggers, owed reviews and ledger entries."""
 
-from typing import Annotated
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter
-from pydantic import BaseModel
+from fastapi import APIRouter, Query
+from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
+from tygel.autonomy.gate import verdict
+from tygel.autonomy.levels import Level
+from tygel.autonomy.scope import Scope, configuration_of, covers
 from tygel.autonomy.trigger import Trigger
+from tygel.events.types import CONFIGURATION_KEYS
+from tygel.ledger.ledger import entry_of
+from tygel.policy.values import Name
 from tygel.reports.configurations import Configuration, configurations
+from tygel.reports.reviews import Review, reviews_owed
+from tygel.store.sql import all_of, within
 from tygel.web.access import Caller, needs
-from tygel.web.services import Monitor
+from tygel.web.paging import Page, Paged, place
+from tygel.web.services import Monitor, Services
 
-router = APIRouter(tags=["lists"])
+router = APIRouter(prefix="/v1", tags=["lists"])
+Reader = Annotated[Caller, needs("read")]
 
 
-class Configurations(BaseModel):
+class ConfigurationFilter(Paged):
+    level: Level | None = None
+
+
+class TriggerFilter(Paged):
+    tool: Name | None = None
+    status: Literal["firing", "resolved", "restored"] | None = None
+    response: Literal["alert", "revoke"] | None = None
+    rule: Name | None = None
+    kind: Name | None = None
+    since: AwareDatetime | None = None
+
+
+class LedgerFilter(Paged):
+    after_sequence: Annotated[int, Field(ge=0, le=10**18)] = 0
+    type: Name | None = None
+    actor: Name | None = None
+
+
+class LedgerEntry(BaseModel):
+    sequence: int
+    time: datetime
+    type: str
+    actor: str
+    # Null if what is stored is not a decision, which only tampering can bring about.
+    data: dict[str, Any] | None
+    previous: str
+    hash: str
+
+
+class Configurations(Page):
     configurations: list[Configuration]
 
 
-class Triggers(BaseModel):
+class Triggers(Page):
     triggers: list[Trigger]
 
 
-@router.get("/v1/configurations")
-def list_configurations(services: Monitor, caller: Annotated[Caller, needs("read")]) -> Configurations:
-    return Configurations(configurations=configurations(services.database, services.ledger.book))
+class Reviews(Page):
+    reviews: list[Review]
 
 
-@router.get("/v1/triggers")
-def list_triggers(services: Monitor, caller: Annotated[Caller, needs("read")]) -> Triggers:
-    return Triggers(triggers=list(services.ledger.book.triggers.values()))
+class LedgerEntries(Page):
+    ledger: list[LedgerEntry]
+
+
+@router.get("/configurations")
+def list_configurations(services: Monitor, caller: Reader, asked: Annotated[ConfigurationFilter, Query()]) -> Configurations:
+    """With `tenant`, or for a tenant's token, the counts and the level are that tenant's."""
+    rows = [row for row in configurations_for(services, caller, asked.scope) if asked.level in (None, row.level)]
+    placed = {"\0".join(getattr(row, key) for key in CONFIGURATION_KEYS): row for row in rows}
+    found, cursor = asked.page(sorted(placed.items()))
+    return Configurations(configurations=found, next_cursor=cursor)
+
+
+def configurations_for(services: Services, caller: Caller, scope: Scope) -> list[Configuration]:
+    """The configurations in the scope, as far as the caller may see them."""
+    keys = {key: value for key, value in scope.items() if key in CONFIGURATION_KEYS}
+    where = [caller.sql_on_counts(), within({"tenant": scope["tenant"]} if "tenant" in scope else {})]
+    if keys:
+        where.append(f"configuration_id IN (SELECT configuration_id FROM configurations WHERE {within(keys)})")
+    rows = configurations(services.database, services.ledger.book, all_of(where))
+    rows = [row for row in rows if caller.covers_agent(row.agent) and covers(keys, vars(row))]
+    tenant = caller.completed(scope).get("tenant")
+    if tenant is None:
+        return rows
+    book = services.ledger.book
+    judged = [verdict(book, {**configuration_of(vars(row)), "tenant": tenant}) for row in rows]
+    return [
+        row.model_copy(update={"level": own.level, "trigger_ids": own.trigger_ids})
+        for row, own in zip(rows, judged, strict=True)
+    ]
+
+
+@router.get("/triggers")
+def list_triggers(services: Monitor, caller: Reader, asked: Annotated[TriggerFilter, Query()]) -> Triggers:
+    """Oldest first. A scope's key keeps the triggers whose scope states that value."""
+    wanted = asked.model_dump(include={"status", "response", "rule", "kind"}, exclude_none=True)
+    scope = asked.scope
+    found, cursor = asked.page(
+        (place(number), trigger)
+        for number, trigger in enumerate(list(services.ledger.book.triggers.values()))
+        if covers(wanted, vars(trigger))
+        and covers(scope, trigger.scope)
+        and trigger.time >= (asked.since or trigger.time)
+        and caller.sees(trigger)
+    )
+    return Triggers(triggers=found, next_cursor=cursor)
+
+
+@router.get("/reviews")
+def list_reviews(services: Monitor, caller: Reader, asked: Annotated[Paged, Query()]) -> Reviews:
+    """The reviews that are owed, oldest first."""
+    found, cursor = asked.page(
+        (place(review.sequence), review)
+        for review in reviews_owed(services.ledger.book)
+        if covers(asked.scope, review.scope) and caller.covers(review.scope)
+    )
+    return Reviews(reviews=found, next_cursor=cursor)
+
+
+@router.get("/ledger")
+def list_ledger(services: Monitor, caller: Reader, asked: Annotated[LedgerFilter, Query()]) -> LedgerEntries:
+    """Oldest first. A narrowed token sees only the entries about its own agents and tenants."""
+    found, cursor = asked.page((place(entry.sequence), entry) for entry in _entries(services, caller, asked))
+    return LedgerEntries(ledger=found, next_cursor=cursor)
+
+
+def _entries(services: Services, caller: Caller, asked: LedgerFilter) -> Iterator[LedgerEntry]:
+    after = max(asked.after_sequence, int(asked.after[-19:]) if asked.after.isdecimal() else 0)
+    where, wanted = within(asked.model_dump(include={"type", "actor"}, exclude_none=True)), asked.scope
+    for row in services.ledger.rows(after, where):
+        data, scope = None, None
+        with suppress(ValidationError):
+            entry = entry_of(row)
+            data, scope = entry.decision.model_dump(mode="json", exclude={"type", "spared"}), entry.scope
+        if covers(wanted, scope or {}) and caller.covers(scope or {}):
+            # What a decision rested on may span other tenants.
+            if data and caller.tenants is not None:
+                data.pop("evidence", None)
+            yield LedgerEntry(**{**row, "data": data})
