@@ -8,7 +8,9 @@ P9 = {"agent": "hr", "prompt_version": "p-9"}
 def test_one_rung_at_a_time_and_a_refusal_says_all_that_is_missing(new_api):
     api = new_api(policy(rest="default_level: shadow"))
     said = api.post(PROMOTE, scope=HR, level="bounded_autonomy").json()["missing"]
-    assert [("next is recommend_only" in said[0]), ("nothing is known" in said[1]), ("min_cases" in said[2])] == [True] * 3
+    assert [("next is recommend_only" in said[0]), ("nothing is known" in said[1]), ("min_cases" in said[2])] == [
+        True
+    ] * 3
     assert "revocation lowers" in api.refused(PROMOTE, scope=HR, level="offline")
     api.decide(PROMOTE + "?dry_run=true", scope=HR, level="recommend_only")
     assert api.gate(**HR) == "shadow"

@@ -165,7 +165,7 @@ def test_bad_requests_are_refused_with_their_cause(new_api):
     assert not api.triggers
 
 
-@pytest.mark.parametrize("text", ["'; DROP TABLE ledger; --", "å\\\"\n<b>{x}%s\0"])
+@pytest.mark.parametrize("text", ["'; DROP TABLE ledger; --", 'å\\"\n<b>{x}%s\0'])
 def test_names_and_reasons_stay_text(new_api, text):
     api = new_api(policy())
     api.decide(REVOKE, scope={"agent": text, "prompt_version": text}, revoke_to="offline", reason=f"a{text}b")

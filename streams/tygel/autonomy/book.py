@@ -77,7 +77,7 @@ class Book:
         return [promotion for promotion in promotions if promotion.canary and promotion.level == "capped_canary"]
 
     def as_of(self, moment: datetime, agent: str) -> "Book":
-        """The grants and caps that were on this agent then. It walks the past, so it is not for the gate's own thread."""
+        """The grants and caps that were on this agent then. It walks the past, so it is slow."""
         past = Book()
         for named, entry in takewhile(lambda move: move[1].time <= moment, self._moves):
             if named in (agent, None):

@@ -8,7 +8,6 @@ from pydantic import BaseModel, Field
 from tygel.autonomy.levels import Level
 from tygel.autonomy.trigger import Trigger
 
-
 Resolution = Literal["false_alarm", "fixed", "accepted"]
 # The rules of triggers that no policy has to name: a person's revocation, and a canary that reached a limit.
 MANUAL, CANARY_STOP = "manual", "canary-stop"

@@ -28,13 +28,13 @@ class Client:
         except httpx.InvalidURL:
             raise CallFailed("the address should be like http://127.0.0.1:8750") from None
         self._name = f"{address.scheme}://{address.netloc.decode()}"
-        self._owner_file = data / "owner.token"
+
         local = is_loopback(address.host)
         token = os.environ.get("TYGEL_TOKEN", "").strip()
         self._as_owner = local and not token
         if self._as_owner:
             with suppress(OSError):
-                token = self._owner_file.read_text().strip()
+                token = (data / "owner.token").read_text().strip()
         if not (token.isascii() and token.isprintable()):
             raise CallFailed("the token has characters that a header cannot hold")
         headers = {"authorization": f"Bearer {token}"} if token else {}
@@ -46,13 +46,16 @@ class Client:
             answer = self._http.request(method, path, **request)
         except httpx.HTTPError as error:
             raise CallFailed(f"no answer from {self._name} ({error}); is `tygel serve` running there?") from None
-        if answer.status_code == 401 and self._as_owner and self._http.headers.pop("authorization", None):
+        if answer.status_code == 401 and self._as_owner and "authorization" in self._http.headers:
             # The data folder is another install's. This one may be open.
+            del self._http.headers["authorization"]
             return self.call(method, path, **request)
         try:
             body = answer.json()
         except ValueError:
-            raise CallFailed(f"{self._name} answered {answer.status_code}, and not as Tygel does", answer.status_code) from None
+            raise CallFailed(
+                f"{self._name} answered {answer.status_code}, and not as Tygel does", answer.status_code
+            ) from None
         if not answer.is_success:
             raise CallFailed(self._refusal(answer.status_code, body), answer.status_code)
         return body
@@ -73,5 +76,5 @@ class Client:
             return "\n".join(["refused:", *(f"- {lack}" for lack in problem["missing"])])
         message = f"{self._name} answered {status}: {str(problem.get('detail', body))[:1000]}"
         if status == 401 and self._as_owner:
-            return f"{message}\nset TYGEL_TOKEN, or give --data the server's folder; {self._owner_file} holds no token for it"
+            return f"{message}\nset TYGEL_TOKEN, or give --data the server's folder"
         return f"{message}\nset TYGEL_TOKEN to a token that it knows" if status == 401 else message

@@ -102,7 +102,9 @@ def _lacking_results(results: list[Result], gate: ReleaseGate, policy: Policy) -
         if not any(result.dimension == dimension and result.cases for result in results):
             yield f"no valid evaluation covers the dimension {dimension} (dimensions)"
     for result in results:
-        failed = f"{result.failed} of {result.cases} cases failed on {result.name} ({', '.join(result.failed_cases[:3])})"
+        failed = (
+            f"{result.failed} of {result.cases} cases failed on {result.name} ({', '.join(result.failed_cases[:3])})"
+        )
         if not policy.blocks(result.dimension):
             if gate.min_pass_rate and result.cases and result.passed / result.cases < gate.min_pass_rate:
                 yield f"{failed}; {_percent(gate.min_pass_rate)} must pass (min_pass_rate)"

@@ -69,7 +69,9 @@ class Ledger:
 
     def rows(self, after: int = 0, where: str = "true") -> Iterator[Row]:
         while True:
-            page = self._database.rows(f"SELECT * FROM ledger WHERE sequence > {after} AND {where} ORDER BY sequence LIMIT {PAGE}")
+            page = self._database.rows(
+                f"SELECT * FROM ledger WHERE sequence > {after} AND {where} ORDER BY sequence LIMIT {PAGE}"
+            )
             yield from page
             if len(page) < PAGE:
                 return
@@ -85,7 +87,9 @@ class Ledger:
             log.error("the ledger's chain breaks before entry %d; run `tygel audit verify`", row["sequence"])
         if not self.key or is_genuine(self.key, row):
             return entry_of(row)
-        log.error("entry %d of the ledger was altered, or made with another key; run `tygel audit verify`", row["sequence"])
+        log.error(
+            "entry %d of the ledger was altered, or made with another key; run `tygel audit verify`", row["sequence"]
+        )
         with suppress(ValidationError):
             if isinstance((entry := entry_of(row)).decision, Revoked):
                 return entry

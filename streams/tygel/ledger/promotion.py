@@ -96,7 +96,9 @@ def _canary(request: Promotion, book: Book, policy: Policy, evidence: Evidence, 
     ]
     # The most trusted of those that have run, and the newest of those.
     fallback = max(reversed(earlier), key=lambda configuration: RUNG[book.grants.level(configuration)], default=None)
-    target: Scope | None = {str(key): value for key, value in asked.rollback_to.items()} if asked.rollback_to else fallback
+    target: Scope | None = (
+        {str(key): value for key, value in asked.rollback_to.items()} if asked.rollback_to else fallback
+    )
     return Canary(
         tenants=[scope["tenant"]] if "tenant" in scope else asked.tenants,
         max_runs=asked.max_runs or policy.canary.max_runs,

@@ -63,7 +63,9 @@ class ServedModels:
                     del models[min(models, key=models.__getitem__)]
 
     def _read_rosters(self) -> None:
-        sizes = self._database.rows("SELECT agent, uniqExact(configuration_id) AS size FROM configurations GROUP BY agent")
+        sizes = self._database.rows(
+            "SELECT agent, uniqExact(configuration_id) AS size FROM configurations GROUP BY agent"
+        )
         changed = [row["agent"] for row in sizes if row["size"] != len(self._rosters.get(row["agent"], ()))]
         found: dict[str, list[Scope]] = {}
         of_changed = f"agent IN (SELECT arrayJoin(CAST({literal(changed)}, 'Array(String)')))"

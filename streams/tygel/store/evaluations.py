@@ -106,7 +106,8 @@ class Evaluations:
         distinct = _listed(name for name in _COLUMNS if name != "arrived")
         return f"""
             SELECT {keys}, `case`, multiIf(max(stands), 'fail', sum(passed) > 0, 'pass', 'invalid') AS verdict,
-                sum(passed) AS passes, sum(failed) AS fails, sum(void) AS voids, min(since) AS first, max(until) AS last,
+                sum(passed) AS passes, sum(failed) AS fails, sum(void) AS voids,
+                min(since) AS first, max(until) AS last,
                 minIf(failed_since, stands) AS first_fail, maxIf(failure_heard, stands) AS fail_heard
             FROM (
                 SELECT {keys}, `case`, countIf(result = 'pass') AS passed, countIf(result = 'fail') AS failed,

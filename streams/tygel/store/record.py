@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from tygel.autonomy.scope import Scope, configuration_of
 from tygel.events.types import CONFIGURATION_KEYS
 from tygel.store.database import Database
-from tygel.store.fold import reported
+from tygel.store.fold import WITH_PRECEDENCE, reported
 from tygel.store.metrics import METRICS
 from tygel.store.registry import OVERFLOW, configurations_of
 from tygel.store.sql import literal, within
@@ -49,6 +49,7 @@ def known_configurations(database: Database, agent: str) -> list[dict[str, str]]
     # Read before the registered ones, so that a fold between the two reads hides nothing.
     unfolded = database.rows(
         f"""SELECT {", ".join(f"sent_{key}" for key in CONFIGURATION_KEYS)} FROM (
+            {WITH_PRECEDENCE}
             SELECT {", ".join(f"{reported(key)} AS sent_{key}" for key in CONFIGURATION_KEYS)}, min(time) AS first
             FROM events WHERE type = 'agent_run' AND {mine}
                 AND arrived + {literal(_OVERLAP)} >= (SELECT max(last_arrived) FROM configurations WHERE {mine})

@@ -73,7 +73,9 @@ class LedgerEntries(Page):
 
 
 @router.get("/configurations")
-def list_configurations(services: Monitor, caller: Reader, asked: Annotated[ConfigurationFilter, Query()]) -> Configurations:
+def list_configurations(
+    services: Monitor, caller: Reader, asked: Annotated[ConfigurationFilter, Query()]
+) -> Configurations:
     """With `tenant`, or for a tenant's token, the counts and the level are that tenant's."""
     rows = [row for row in configurations_for(services, caller, asked.scope) if asked.level in (None, row.level)]
     placed = {"\0".join(getattr(row, key) for key in CONFIGURATION_KEYS): row for row in rows}
