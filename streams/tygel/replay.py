@@ -67,7 +67,7 @@ def replay(
     judge = Judge(database, ledger, policy, worker="replay")
     judge.take_office(end)
     judge.look_once(Moment(now=end, heard_through=end, listening_since=EPOCH, live=False))
-    result.configurations = configurations(database, ledger.book)
+    result.configurations = configurations(database, ledger.book, policy=policy, now=end)
     result.triggers = sorted(ledger.book.triggers.values(), key=lambda trigger: trigger.time)
     result.unattributed = count_unattributed(database, EPOCH, wall_clock())
     return result

@@ -70,7 +70,7 @@ class Engine:
 
     @property
     def configurations(self):
-        return configurations(self.database, self.ledger.book)
+        return configurations(self.database, self.ledger.book, policy=self.policy, now=self.now)
 
     def level(self, **query):
         return verdict(self.ledger.book, query).level

@@ -72,12 +72,12 @@ class Judge:
 
         findings: list[Finding] = [health.overflowing(agent, last) for agent, last in tallied.overflowed.items()]
         findings += [finding for watch in urgent for finding in self._ask(watch, moment, head, None)]
-        for after_triggers in (False, True):
-            for watch in self._thorough:
-                if watch.after_triggers == after_triggers:
-                    findings += self._ask(watch, moment, head, tallied.progress.folded_at, tuple(findings))
-            self._file(findings, moment)
-            findings = []
+        for watch in sorted(self._thorough, key=lambda watch: watch.after_triggers):
+            if watch.after_triggers:
+                self._file(findings, moment)
+                findings = []
+            findings += self._ask(watch, moment, head, tallied.progress.folded_at, tuple(findings))
+        self._file(findings, moment)
 
     def _update_tally(self, moment: Moment, head: Head) -> Tallied:
         arrived_by = LATEST_TIME
