@@ -1,81 +1,126 @@
-"""What a worker does while it is the judge: look, and deliver."""
+"""Takes and leaves the office of judge."""
 
 import logging
+import math
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
 
 from tygel import telemetry
-from tygel.deliver.alertmanager import keep_paging
-from tygel.deliver.outbox import Receiver, deliver
-from tygel.judge.docket import Deposed
+from tygel.deliver.message import Message
+from tygel.deliver.outbox import NotDelivered, Receiver
 from tygel.judge.judge import Judge
 from tygel.judge.watch import Moment
 from tygel.ledger.ledger import Ledger
-from tygel.store.database import StoreError
+from tygel.policy.model import Policy
+from tygel.serve.term import THOROUGH, URGENT, Term
+from tygel.store.database import Database, StoreError
 
 log = logging.getLogger(__name__)
 
-IDLE_SECONDS = 1.0
-# After a look, the judge rests at least this long, and this many times as long as the look took.
-URGENT_REST = (0.03, 2)
-THOROUGH_REST = (0.25, 4)
-LONGEST_REST = 10.0
+CHECK_SECONDS = 0.1
+RETRY_SECONDS = 1.0
+# A thorough look is overdue after this long. The first may have a whole store to catch up with.
+THOROUGH_LIMIT, FIRST_THOROUGH_LIMIT = 120.0, 900.0
 
 
-class Term:
-    """One policy's time in force under one judge. It ends when asked to, or when any of its threads fails."""
+class Worker(Protocol):
+    name: str
+    database: Database
+    ledger: Ledger
+    policy: Policy
+    public_url: str
 
-    def __init__(
-        self, judge: Judge, ledger: Ledger, receivers: Sequence[Receiver], moment: Callable[[], Moment]
-    ) -> None:
-        self.judge = judge
-        self.over = threading.Event()
-        self.looked_at = {"urgent": time.monotonic(), "thorough": time.monotonic()}
-        self._moment = moment
-        self._news = {name: threading.Event() for name in self.looked_at}
-        judge.take_office(moment().now, [receiver.name for receiver in receivers])
-        self._threads = [
-            self._start("urgent", lambda: self._keep_looking("urgent", judge.look_urgently, *URGENT_REST)),
-            self._start("thorough", lambda: self._keep_looking("thorough", judge.look_thoroughly, *THOROUGH_REST)),
-        ]
-        self._start("alertmanager", lambda: keep_paging(judge.policy, ledger, self.over))
-        for receiver in receivers:
-            self._start(receiver.name, lambda receiver=receiver: deliver(receiver, ledger, self.over))  # type: ignore[misc]
+    def moment(self) -> Moment: ...
+
+    def receivers(self, policy: Policy) -> list[Receiver]: ...
+
+    def elected(self) -> bool:
+        """Whether this worker should be the judge. Never blocks."""
+
+    def may_take_office(self) -> bool:
+        """Whether it has been elected, and no other judge is still at work. Never blocks."""
+
+
+class Office:
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+        self._term: Term | None = None
+        self._looked_at = -math.inf
+        # These outlive a term, so that a judge that keeps failing and starting again is seen to have stalled.
+        self._thorough_due: float | None = None
+
+    @property
+    def held(self) -> bool:
+        return self._term is not None
+
+    def unjudged_for(self) -> float:
+        """Seconds since this worker last judged in full."""
+        now = time.monotonic()
+        return math.inf if self._thorough_due and now > self._thorough_due else now - self._looked_at
 
     def hear_news(self) -> None:
-        for news in self._news.values():
-            news.set()
+        if term := self._term:
+            term.hear_news()
 
-    def end(self) -> None:
-        """Waits for the looks under way, but not for a hook that hangs."""
-        self.over.set()
-        self.hear_news()
-        for thread in self._threads:
-            thread.join()
+    def preside(self, stop: threading.Event) -> None:
+        """Starts a new term when elected, when the last one has failed, and when the policy has changed."""
+        while not stop.is_set():
+            if not self._worker.elected():
+                self._thorough_due = None
+            elif self._worker.may_take_office():
+                try:
+                    self._serve_a_term(stop)
+                except StoreError as error:
+                    log.warning("the judge cannot start: %s", error)
+                    stop.wait(RETRY_SECONDS)
+            stop.wait(CHECK_SECONDS)
 
-    def _keep_looking(self, name: str, look: Callable[[Moment], None], least_rest: float, rest_factor: float) -> None:
-        while not self.over.is_set():
-            self._news[name].clear()
-            began = time.monotonic()
-            look(self._moment())
-            self.looked_at[name] = time.monotonic()
-            took = self.looked_at[name] - began
-            telemetry.LOOK_SECONDS.labels(name).observe(took)
-            self.over.wait(min(LONGEST_REST, max(least_rest, rest_factor * took)))
-            self._news[name].wait(IDLE_SECONDS)
+    def _serve_a_term(self, stop: threading.Event) -> None:
+        worker, policy = self._worker, self._worker.policy
+        self._thorough_due = self._thorough_due or time.monotonic() + FIRST_THOROUGH_LIMIT
+        judge = Judge(worker.database, worker.ledger, policy, worker.name, worker.public_url)
+        receivers = [_Fenced(receiver, self._rightful) for receiver in worker.receivers(policy)]
+        self._term = term = Term(judge, worker.ledger, receivers, worker.moment, self._note_look)
+        telemetry.IS_JUDGE.set(1)
+        log.info("judging, under the policy %s", policy.digest[:19])
+        while self._rightful() and worker.policy is policy and not stop.is_set() and not term.over.wait(CHECK_SECONDS):
+            pass
+        failed = term.over.is_set()
+        if not self._rightful():
+            log.warning("this worker is no longer the judge")
+            term.over.set()
+        term.end()
+        self._term = None
+        telemetry.IS_JUDGE.set(0)
+        stop.wait(RETRY_SECONDS if failed else 0)
 
-    def _start(self, name: str, work: Callable[[], None]) -> threading.Thread:
-        def run() -> None:
-            try:
-                work()
-            except (StoreError, Deposed) as error:
-                log.warning("the judge stopped: %s", error)
-            except Exception:
-                log.exception("the judge's thread %s failed", name)
-            finally:
-                self.over.set()
+    def _rightful(self) -> bool:
+        return self._worker.elected() and self._worker.ledger.book.judge == self._worker.name
 
-        thread = threading.Thread(target=run, name=name, daemon=True)
-        thread.start()
-        return thread
+    def _note_look(self, name: str) -> None:
+        if name == URGENT:
+            self._looked_at = time.monotonic()
+        elif name == THOROUGH:
+            self._thorough_due = time.monotonic() + THOROUGH_LIMIT
+
+
+@dataclass
+class _Fenced:
+    """A judge that wakes from a pause may hold a message that its successor has delivered long since."""
+
+    receiver: Receiver
+    rightful: Callable[[], bool]
+
+    def __post_init__(self) -> None:
+        self.name = self.receiver.name
+
+    def send(self, message: Message) -> None:
+        if not self.rightful():
+            raise NotDelivered("this worker may no longer be the judge")
+        self.receiver.send(message)
+
+    def close(self) -> None:
+        self.receiver.close()

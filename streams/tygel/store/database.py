@@ -5,16 +5,21 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from queue import Empty, LifoQueue
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 import clickhouse_connect
 import pyarrow as pa
 from clickhouse_connect.driver import Client
 from clickhouse_connect.driver.exceptions import ClickHouseError, OperationalError
+from urllib3.exceptions import HTTPError
 
+from tygel import telemetry
 from tygel.errors import TygelError
+from tygel.settings import BadSetting, Settings
 
 Row = dict[str, Any]
 
@@ -33,6 +38,9 @@ SETTINGS = {
     "use_query_condition_cache": 0,
 }
 _CREDENTIALS = re.compile(r"://[^/@\s]*@")
+_PORTS = {"http": 8123, "https": 8443}
+# ClickHouse's codes for an unknown user, a wrong or missing password, and a missing grant.
+_REFUSALS = {192, 193, 194, 497, 516}
 
 
 class StoreError(TygelError):
@@ -41,6 +49,10 @@ class StoreError(TygelError):
 
 class StoreUnreachable(StoreError):
     """ClickHouse did not answer."""
+
+
+class StoreRefused(StoreError):
+    """ClickHouse does not accept this user, or does not let it do this."""
 
 
 class Database:
@@ -56,6 +68,36 @@ class Database:
     def embedded(cls, folder: Path, name: str = "tygel") -> "Database":
         """A process can host one folder, and a folder one process."""
         return cls(lambda: clickhouse_connect.get_client(interface="chdb", path=str(folder), settings=SETTINGS), name)
+
+    @classmethod
+    def configured(cls, settings: Settings, timeout: int = 600) -> "Database":
+        """The server that `TYGEL_CLICKHOUSE` names. A statement is given up after `timeout` seconds."""
+        password, ca_file = settings.clickhouse_password, settings.clickhouse_ca_file
+        try:
+            url = urlsplit(settings.clickhouse.get_secret_value() if settings.clickhouse else "")
+            port, name = url.port or _PORTS[url.scheme], url.path.strip("/") or "tygel"
+            if url.scheme not in _PORTS or not url.hostname or url.query or not re.fullmatch(r"[\w-]+", name):
+                raise ValueError
+        except (KeyError, ValueError):
+            raise BadSetting("TYGEL_CLICKHOUSE should be like https://USER:PASSWORD@HOST:8443/DATABASE") from None
+        if ca_file and url.scheme != "https":
+            raise BadSetting("TYGEL_CLICKHOUSE_CA_FILE needs an https address in TYGEL_CLICKHOUSE")
+        connect = partial(
+            clickhouse_connect.get_client,
+            interface=url.scheme,
+            host=url.hostname,
+            port=port,
+            username=unquote(url.username or "default"),
+            password=password.get_secret_value() if password else unquote(url.password or ""),
+            ca_cert=ca_file and str(ca_file),
+            settings=SETTINGS,
+            connect_timeout=3,
+            send_receive_timeout=timeout,
+            query_retries=0,
+            autogenerate_session_id=False,
+            client_name="tygel",
+        )
+        return cls(connect, name)
 
     def rows(self, sql: str) -> list[Row]:
         rows: list[Row] = self.table(sql).to_pylist()
@@ -102,8 +144,11 @@ class Database:
             finally:
                 if client.database == self.name:
                     self._idle.put(client)
-        except (ClickHouseError, OSError) as error:
-            kind = StoreUnreachable if isinstance(error, OperationalError) else StoreError
+        except (ClickHouseError, HTTPError, OSError) as error:
+            telemetry.STORE_ERRORS.inc()
+            kind = StoreUnreachable if isinstance(error, OperationalError | HTTPError) else StoreError
+            if getattr(error, "code", None) in _REFUSALS:
+                kind = StoreRefused
             raise kind(f"ClickHouse: {_CREDENTIALS.sub('://', str(error))[:600]}") from None
 
     def _idle_or_new(self) -> Client:

@@ -32,6 +32,9 @@ class Services(Protocol):
     def unready(self) -> list[str]:
         """Why this worker should get no traffic now. Never blocks."""
 
+    def warnings(self) -> list[str]:
+        """What is wrong, though this worker should still get traffic. Never blocks."""
+
 
 async def _services(request: Request) -> Services:
     services: Services = request.app.state.services

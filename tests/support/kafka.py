@@ -1,0 +1,116 @@
+"""A real Apache Kafka node on loopback."""
+
+import itertools
+import json
+import secrets
+import signal
+import subprocess
+import sys
+from contextlib import closing
+
+from kafka import KafkaConsumer, KafkaProducer, TopicPartition
+
+from tests.support.events import texts
+from tests.support.parts import lacking, program
+from tests.support.server import ROOT, eventually, free_port
+from tygel.intake.kafka.topics import KafkaUnreachable, administering, create_missing
+
+SCRIPT = [sys.executable, str(ROOT / "scripts" / "kafka.py")]
+
+
+class Kafka:
+    """Takes some seconds to start, so share one and give each test its own `Topics`."""
+
+    def __init__(self, folder, arguments=()):
+        program("java")
+        installing = subprocess.run([*SCRIPT, "--install"], capture_output=True, text=True, check=False)
+        if installing.returncode:
+            lacking(f"Kafka's jars ({installing.stderr.strip()[-200:]})")
+        folder.mkdir(parents=True, exist_ok=True)
+        self.port = free_port()
+        self.address = f"127.0.0.1:{self.port}"
+        self.options = {"bootstrap_servers": [self.address], "security_protocol": "PLAINTEXT"}
+        self.log_file = folder / "kafka.log"
+        self.process = None
+        self._command = [*SCRIPT, f"--port={self.port}", f"--data={folder}", *arguments]
+
+    def start(self):
+        with self.log_file.open("ab") as log:
+            self.process = subprocess.Popen(self._command, stdout=log, stderr=log)
+        eventually(self._answers, timeout=180, every=0.2)
+        return self
+
+    def stop(self, how=signal.SIGKILL):
+        if self.process and self.process.poll() is None:
+            self.process.send_signal(how)
+            self.process.wait(60)
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def _answers(self):
+        assert self.process.poll() is None, self.log_file.read_text()
+        try:
+            with administering(self.options) as admin:
+                return admin.describe_cluster()["brokers"]
+        except KafkaUnreachable:
+            return False
+
+
+class Topics:
+    """A group and topics that nothing else uses. `env` points a worker at them."""
+
+    def __init__(self, kafka, names=("events",), partitions=6):
+        self.kafka = kafka
+        self.group = f"test-{secrets.token_hex(4)}"
+        self.names = [f"{self.group}.{name}" for name in names]
+        self.rejected, self.decisions = f"{self.group}.rejected", f"{self.group}.decisions"
+        self.partitions = partitions
+        self.env = {
+            "TYGEL_KAFKA": kafka.address,
+            "TYGEL_KAFKA_GROUP": self.group,
+            "TYGEL_KAFKA_TOPICS": ",".join(self.names),
+            "TYGEL_KAFKA_PARTITIONS": str(partitions),
+            "TYGEL_KAFKA_REJECTED_TOPIC": self.rejected,
+            "TYGEL_KAFKA_DECISIONS_TOPIC": self.decisions,
+        }
+
+    def create(self):
+        create_missing(dict.fromkeys(self.names, self.partitions), self.kafka.options)
+        return self
+
+    def producer(self, **options):
+        return KafkaProducer(**{**self.kafka.options, "acks": "all", "linger_ms": 5, "batch_size": 500_000, **options})
+
+    def send(self, *events, topic=0, **options):
+        """One record each, over all partitions. None is a null record."""
+        with closing(self.producer(**options)) as producer:
+            sent = [
+                producer.send(self.names[topic], value, key=b"", partition=partition)
+                for value, partition in zip(
+                    (event and texts([event])[0] for event in events), itertools.cycle(range(self.partitions))
+                )
+            ]
+            producer.flush()
+            assert all(future.succeeded() for future in sent)
+
+    def read(self, topic):
+        """All of a one-partition topic, as JSON."""
+        partition = TopicPartition(topic, 0)
+        with closing(KafkaConsumer(**self.kafka.options, fetch_max_wait_ms=50)) as consumer:
+            consumer.assign([partition])
+            consumer.seek(partition, 0)
+            end, values = consumer.end_offsets([partition])[partition], []
+            while len(values) < end:
+                values += [json.loads(record.value) for record in consumer.poll(1000).get(partition, [])]
+            return values
+
+    def uncommitted(self):
+        partitions = [TopicPartition(name, number) for name in self.names for number in range(self.partitions)]
+        with administering(self.kafka.options) as admin:
+            ends = admin.list_partition_offsets(dict.fromkeys(partitions, -1))
+            commits = admin.list_group_offsets({self.group: partitions})[self.group]
+        return sum(ends[p].offset - max(0, commits[p].offset if p in commits else 0) for p in partitions)
