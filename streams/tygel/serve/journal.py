@@ -23,7 +23,7 @@ def tell_of_decisions(ledger: Ledger, told: int, stop: threading.Event) -> None:
 
 def _tell(entry: Entry) -> None:
     decision = entry.decision
-    fields = {"type": decision.type, "sequence": entry.sequence, "actor": entry.actor}
+    fields: dict[str, object] = {"type": decision.type, "sequence": entry.sequence, "actor": entry.actor}
     if isinstance(decision, Promoted):
         log.info("PROMOTED %s to %s", describe(decision.scope), decision.level, extra={"fields": fields})
     elif isinstance(decision, Revoked | AlertRaised | AlertResolved | Restored):
