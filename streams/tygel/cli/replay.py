@@ -1,48 +1,52 @@
 """`tygel replay`."""
 
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Annotated
-
-import typer
-
+from tygel.cli import files as given
 from tygel.cli.options import AsJson, PolicyFile
+from tygel.errors import TygelError
+
+
+class NothingToJudge(TygelError):
+    """Every event was rejected."""
 
 
 def replay(
-    files: Annotated[list[Path], typer.Argument(help="Event files, or - for standard input.")],
+    files: given.Files,
     policy: PolicyFile = None,
     as_json: AsJson = False,
+    columns: given.Columns = None,
+    constants: given.Constants = None,
+    values: given.Values = None,
+    timezone: given.Timezone = None,
+    date_order: given.DateOrder = None,
+    decimal: given.Decimal = None,
+    coerce: given.Coerce = False,
+    encoding: given.Encoding = None,
 ) -> None:
     """Backtest a policy on recorded events. Sends nothing and touches no live data."""
-    from rich.progress import Progress
-
     from tygel import replay as engine
-    from tygel.cli.show import err, out, plain, show_configurations, show_triggers
-    from tygel.intake.files import Piece, read_pieces
+    from tygel.cli.show import out, show_configurations, show_triggers
     from tygel.policy.load import load_policy
 
+    reading = given.reading_of(columns, constants, values, timezone, date_order, decimal, coerce, encoding)
     loaded = load_policy(policy)
-    with (
-        Progress(console=err, transient=True, disable=not err.is_terminal) as bar,
-        engine.scratch_database() as database,
-    ):
-        task = bar.add_task("Reading", total=sum(file.stat().st_size for file in files if file.is_file()) or None)
+    with given.progress_bar() as bar, engine.scratch_database() as database:
 
-        def pieces() -> Iterator[Piece]:
-            for file in files:
-                for piece in read_pieces(file):
-                    yield piece
-                    bar.advance(task, piece.bytes_read)
+        def on_judging() -> None:
+            bar.add_task("Judging", total=None)
 
-        result = engine.replay(pieces(), loaded, database, lambda: bar.reset(task, description="Judging", start=False))
-    for rejection in result.rejections:
-        err.print(plain(f"{rejection.place}: {rejection.reason}"))
+        result = engine.replay(given.pieces_of(files, reading, bar, "Reading"), loaded, database, on_judging)
     if as_json:
         print(result.model_dump_json())
-        return
-    shown = result.model_dump(mode="json")
-    show_configurations(shown["configurations"])
-    out.print()
-    show_triggers(shown["triggers"])
-    out.print(f"{result.accepted:,} events accepted, {result.rejected:,} rejected, {len(result.triggers):,} triggers.")
+    elif result.accepted:
+        shown = result.model_dump(mode="json")
+        show_configurations(shown["configurations"])
+        out.print()
+        show_triggers(shown["triggers"])
+        if result.unattributed:
+            out.print(f"{result.unattributed:,} unattributed: these events name a run that is in none of the files.")
+        out.print(
+            f"{result.accepted:,} events accepted, {result.rejected:,} rejected, {len(result.triggers):,} triggers."
+        )
+    given.show_left_out([(r.place, r.reason) for r in result.rejections], result.rejected, result.unknown_fields)
+    if not result.accepted:
+        raise NothingToJudge("no event was accepted, so nothing was judged")

@@ -1,0 +1,98 @@
+"""Reads JSON Lines, a JSON array, or objects that follow each other."""
+
+import codecs
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import IO, Any
+
+from pydantic_core import to_json
+
+from tygel.events.schema import field_kinds
+from tygel.intake import cloudevents
+from tygel.intake.files.cells import choices_of, value_of
+from tygel.intake.files.piece import Piece
+from tygel.intake.files.reading import Ambiguous, Reading
+from tygel.intake.framing import cut_lines, cut_values, object_in
+
+PIECE_BYTES = 8 * 1024 * 1024
+# Scanning takes many times its chunk in memory, and a chunk of tiny lines holds millions of them.
+_CHUNK_BYTES = 1024 * 1024
+_PIECE_EVENTS = 100_000
+
+
+def read_objects(stream: IO[bytes], head: bytes, name: str, reading: Reading) -> Iterator[Piece]:
+    """`head` is how the stream begins."""
+    first, _, rest = (part.strip() for part in head.lstrip().partition(b"\n"))
+    chunks = iter(partial(stream.read, _CHUNK_BYTES), b"")
+    if first.startswith(b"[") and not (first.endswith(b"]") and rest):
+        cuts = cut_values(chunks, in_array=True)
+    elif first.startswith(b"{") and not first.endswith(b"}") and rest.startswith(b'"'):
+        cuts = cut_values(chunks, in_array=False)
+    else:
+        cuts = cut_lines(chunks)
+    texts: list[bytes] = []
+    lines: list[int] = []
+    for number, cut in enumerate(cuts, 1):
+        texts += cut.texts
+        lines += cut.lines
+        if number % (PIECE_BYTES // _CHUNK_BYTES) == 0 or len(texts) >= _PIECE_EVENTS:
+            yield _piece(name, texts, lines, reading)
+            texts, lines = [], []
+    yield _piece(name, texts, lines, reading)
+
+
+def _piece(name: str, texts: list[bytes], lines: list[int], reading: Reading) -> Piece:
+    if not reading.changes_events:
+        return Piece(name, texts, lines, respell=partial(_respelled, reading=reading))
+    piece = Piece(name, texts, lines)
+    for index, text in enumerate(texts):
+        try:
+            texts[index] = _respelled(text, reading)
+        except Ambiguous as cause:
+            piece.faults[index] = str(cause)
+    return piece
+
+
+def _respelled(text: bytes, reading: Reading) -> bytes:
+    # Files that were joined have a byte-order mark where each began.
+    text = text.removeprefix(codecs.BOM_UTF8)
+    if (sent := object_in(cloudevents.unwrapped(text) or text)) is None:
+        return text
+    event: dict[str, object] = {}
+    for key, value in {**sent, **_nested(sent, reading.columns)}.items():
+        fields = reading.fields_in(key)
+        for field in fields:
+            event[field] = _value(field, value, reading)
+        if not fields and key not in field_kinds():
+            # The name is kept so that it is counted.
+            event[key] = None
+    for field, constant in reading.constants.items():
+        if event.get(field) is None:
+            event[field] = value_of(field, constant, reading)
+    return to_json(event)
+
+
+def _nested(sent: dict[str, Any], columns: Mapping[str, str]) -> dict[str, Any]:
+    """The values that `--map` names by a path, such as `usage.tokens`."""
+    found = {}
+    for path in columns.values():
+        if "." in path and path not in sent:
+            value: Any = sent
+            for key in path.split("."):
+                value = value.get(key) if isinstance(value, dict) else None
+            found[path] = value
+    return found
+
+
+def _value(field: str, value: object, reading: Reading) -> object:
+    """Without a flag, a value keeps its JSON type, so that a file is judged as a request would be."""
+    kind = field_kinds()[field]
+    if isinstance(value, str):
+        respelled = reading.changes_events or kind == "time" or choices_of(field)
+        return value_of(field, value, reading) if respelled else value
+    if isinstance(value, int | float) and kind != "number":
+        if reading.changes_events:
+            return value_of(field, to_json(value).decode(), reading)
+        if kind == "time" and not isinstance(value, bool):
+            raise Ambiguous(f"{field}: should be an RFC 3339 time; --coerce reads a number as Unix time")
+    return value

@@ -1,0 +1,77 @@
+"""Turns other spellings of a time into RFC 3339, without guessing."""
+
+import re
+from datetime import UTC, datetime, timedelta, tzinfo
+
+from dateutil import parser, tz
+
+from tygel.clock import EPOCH
+from tygel.intake.files.reading import Ambiguous, Reading
+
+LONGEST = 64
+_NUMBER = re.compile(r"\d+([.,]\d+)?(e\+?\d+)?", re.IGNORECASE)
+_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d|\d{8}T")
+_DAY_AND_MONTH = re.compile(r"(?<![\d:./-])\d{1,2}([./-]) ?\d{1,2}\1 ?(\d{4}|\d\d)(?!\d)")
+# dateutil reads UTC+1 as POSIX does, an hour behind. People mean an hour ahead.
+_NAME_BEFORE_OFFSET = re.compile(r"(UTC|GMT) ?(?=[+-]\d)")
+# From 2001 to 2100, so that the size of a number tells its unit.
+_UNIX_SECONDS = (1e9, 4.1e9)
+_SPREADSHEET_DAYS = (36_892, 73_050)
+_SPREADSHEET_EPOCH = datetime.fromisoformat("1899-12-30")
+# A part that the text leaves out is taken from these, and so differs between them.
+_FILLERS = (datetime.fromisoformat("2000-01-01"), datetime.fromisoformat("2004-03-03"))
+
+
+def standard_time(text: str, reading: Reading) -> str:
+    """Returns the text as it is if it is no time. Raises `Ambiguous`."""
+    try:
+        time = _parsed(text, reading) if len(text) <= LONGEST else None
+        return _with_zone(time, reading.timezone).astimezone(UTC).isoformat() if time else text
+    except (ValueError, ArithmeticError):
+        return text
+
+
+def _parsed(text: str, reading: Reading) -> datetime | None:
+    if _NUMBER.fullmatch(text):
+        return _from_number(float(text.replace(",", ".")))
+    if _ISO_DAY.match(text):
+        try:
+            return datetime.fromisoformat(text)
+        except ValueError:
+            pass
+    day_first = False
+    if written := _DAY_AND_MONTH.search(text):
+        # Nobody puts the month first in a date with dots.
+        if not (order := reading.date_order or ("dmy" if written[1] == "." else None)):
+            raise Ambiguous("the day or the month could come first; say which with --date-order dmy or mdy")
+        day_first = order == "dmy"
+        # dateutil would quietly swap the two.
+        if int(re.split(r"\D+", written[0])[day_first]) > 12:
+            return None
+    text = _NAME_BEFORE_OFFSET.sub("", text)
+    first, second = (parser.parse(text, default=filler, dayfirst=day_first, tzinfos=_zone) for filler in _FILLERS)
+    return first if first == second else None
+
+
+def _from_number(number: float) -> datetime | None:
+    if _SPREADSHEET_DAYS[0] <= number <= _SPREADSHEET_DAYS[1]:
+        return _SPREADSHEET_EPOCH + timedelta(milliseconds=round(number * 86_400_000))
+    for per_second in (1, 1e3, 1e6, 1e9):
+        if _UNIX_SECONDS[0] <= number / per_second <= _UNIX_SECONDS[1]:
+            return EPOCH + timedelta(seconds=number / per_second)
+    return None
+
+
+def _zone(name: str | None, offset: int | None) -> int | None:
+    """An abbreviation such as CST names several zones, so it counts as none."""
+    return offset
+
+
+def _with_zone(time: datetime, zone: tzinfo | None) -> datetime:
+    if time.tzinfo:
+        return time
+    if not zone:
+        raise Ambiguous("has no offset from UTC; give its zone with --timezone, such as UTC or Europe/Stockholm")
+    if tz.datetime_ambiguous(time, zone):
+        raise Ambiguous("came twice, as the clocks went back; give --timezone as an offset, such as +01:00")
+    return time.replace(tzinfo=zone)
