@@ -6,7 +6,10 @@ The live engine runs in this process on a clock of its own, taking in and judgin
 import argparse
 import json
 import time
+from contextlib import closing
 from datetime import datetime, timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from benchmarks.fleet import fleet_lines
 from benchmarks.measure import print_table
@@ -18,7 +21,6 @@ from tygel.ledger.ledger import Ledger
 from tygel.policy.control import ControlRule
 from tygel.policy.load import parse_policy
 from tygel.policy.model import Policy
-from tygel.replay import scratch_database
 from tygel.store.database import Database
 from tygel.store.migrate import migrate
 from tygel.store.writer import Writer
@@ -72,12 +74,12 @@ class Monitor:
         self.cpu += time.process_time() - began
 
 
-def compare(keeper: Database, seconds: int, rate: int, share: float) -> list[object]:
+def compare(folder: Path, seconds: int, rate: int, share: float) -> list[object]:
     """The two take turns, so that a noisy machine slows both alike."""
     on = parse_policy(POLICY)
     off = on.model_copy(update={"rules": tuple(rule for rule in on.rules if not isinstance(rule, ControlRule))})
     events, start = lines(seconds * rate, rate, share), wall_clock() - timedelta(seconds=seconds)
-    databases = [Database(keeper._connect, f"control_{round(share * 100)}_{name}") for name in ("off", "on")]
+    databases = [Database.embedded(folder, name) for name in ("off", "on")]
     without, with_checks = monitors = [Monitor(d, p, start) for d, p in zip(databases, (off, on), strict=True)]
     for first in range(0, len(events), rate):
         for monitor in monitors:
@@ -103,11 +105,12 @@ def main() -> None:
         "--shares", type=float, nargs="+", default=[0, 0.1, 0.25], help="of events that are control events"
     )
     options = parser.parse_args()
-    with scratch_database() as keeper:
+    with TemporaryDirectory() as folder, closing(Database.embedded(Path(folder))) as keeper:
+        # The embedded engine stops with its last connection.
         keeper.create_if_missing()
         print_table(
             ["Control events", "Judged", "Events per CPU-second, checks off", "Checks on", "Throughput lost"],
-            (compare(keeper, options.seconds, options.rate, share) for share in options.shares),
+            (compare(Path(folder), options.seconds, options.rate, share) for share in options.shares),
         )
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from tygel.simulate.agent import Agent, life
 from tygel.simulate.fleet import FLEET, INVOICES, MAIL, SUPPORT, granting, hijack, together, with_bad_prompt
+from tygel.simulate.nordic import NORDIC
 from tygel.simulate.scenario import Scenario, Stage, Timed
 
 OUTAGE_SECONDS = 40 * 60
@@ -51,4 +52,4 @@ _SCENARIOS = (
         GRANTS,
     ),
 )
-SCENARIOS = {scenario.name: scenario for scenario in _SCENARIOS}
+SCENARIOS = {scenario.name: scenario for scenario in (*_SCENARIOS, *NORDIC)}

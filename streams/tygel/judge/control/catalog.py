@@ -1,5 +1,7 @@
 """The policy's tools, routes and waivers, as conditions on events."""
 
+from collections.abc import Collection
+
 from tygel.policy.control import ControlRule
 from tygel.policy.model import Policy
 from tygel.store.sql import any_of, literal, one_of
@@ -26,7 +28,9 @@ def admission(policy: Policy) -> str:
     writers = [tool for tool in policy.tools if tool.effect == "write"]
     admitted = [
         one_of("tool", (tool.name for tool in writers if not tool.agents)),
-        _pair_in("tool", "agent", [(tool.name, agent) for tool in writers for agent in tool.agents or ()]),
+        pair_in(
+            "toString(tool)", "toString(agent)", [(tool.name, agent) for tool in writers for agent in tool.agents or ()]
+        ),
     ]
     return f"if({any_of(admitted)}, 'admitted', 'unadmitted')"
 
@@ -34,7 +38,7 @@ def admission(policy: Policy) -> str:
 def route_allowed(policy: Policy) -> str:
     pairs = [(route.data_class, endpoint) for route in policy.routes for endpoint in route.endpoints]
     anywhere = one_of("data_class", (data_class for data_class, endpoint in pairs if endpoint == "*"))
-    return any_of([_pair_in("data_class", "endpoint", pairs), anywhere])
+    return any_of([pair_in("data_class", "endpoint", pairs), anywhere])
 
 
 def route(policy: Policy) -> str:
@@ -47,6 +51,6 @@ def route(policy: Policy) -> str:
     return f"multiIf({route_allowed(policy)}, 'allowed', {waived}, 'waived', {otherwise})"
 
 
-def _pair_in(first: str, second: str, pairs: list[tuple[str, str]]) -> str:
+def pair_in(first: str, second: str, pairs: Collection[tuple[object, object]]) -> str:
     listed = ",".join(f"({literal(one)},{literal(other)})" for one, other in pairs)
-    return f"(toString({first}), toString({second})) IN ({listed})" if pairs else "false"
+    return f"(({first}, {second}) IN ({listed}))" if pairs else "false"

@@ -21,6 +21,8 @@ class Batch:
 
     judged_at: datetime
     size: int
+    # (run key, agent) of events that name another agent than their run's reports do. They are no evidence about it.
+    strangers: list[tuple[int, str]]
 
     @property
     def chains(self) -> str:
@@ -36,7 +38,7 @@ def link_chains(database: Database, new: Span, is_control: str, judged_at: datet
     runs: list[int] = database.table(touched).column(0).to_pylist()
     if not runs:
         return None
-    parents = parents_of(database, runs)
+    parents, strangers = _follow(database, runs)
     rows = [(run, member, depth) for run in parents.keys() & runs for member, depth in ancestry(run, parents).items()]
     run_keys, members, depths = zip(*rows, strict=True) if rows else ((), (), ())
     database.insert(
@@ -50,20 +52,23 @@ def link_chains(database: Database, new: Span, is_control: str, judged_at: datet
             }
         ),
     )
-    return Batch(judged_at, len(runs) + len(rows))
+    return Batch(judged_at, len(runs) + len(rows), strangers)
 
 
-def parents_of(database: Database, runs: Collection[int]) -> dict[int, list[int]]:
+def _follow(database: Database, runs: Collection[int]) -> tuple[dict[int, list[int]], list[tuple[int, str]]]:
     """For these runs and their ancestors. A run's reports and mandates may name different parents; all count."""
     parents: dict[int, list[int]] = {}
+    strangers: list[tuple[int, str]] = []
     asked: set[int] = set()
     for _ in range(MAX_ANCESTORS):
         if not runs:
             break
         asked.update(runs)
-        parents.update(found := _links(database, runs))
-        runs = {parent for named in found.values() for parent in named} - asked
-    return parents
+        found = _links(database, runs)
+        parents.update((run, named) for run, named, _ in found)
+        strangers += [(run, agent) for run, _, agents in found for agent in agents]
+        runs = {parent for _, named, _ in found for parent in named} - asked
+    return parents, strangers
 
 
 def ancestry(run: int, parents: dict[int, list[int]]) -> dict[int, int]:
@@ -78,10 +83,17 @@ def ancestry(run: int, parents: dict[int, list[int]]) -> dict[int, int]:
     return depths
 
 
-def _links(database: Database, runs: Collection[int]) -> dict[int, list[int]]:
+def _links(database: Database, runs: Collection[int]) -> list[tuple[int, list[int], list[str]]]:
     found = database.table(
-        f"""SELECT run_key, arraySort(groupUniqArray(cityHash64(parent_run_id))) FROM events
-        PREWHERE run_key IN CAST('[{",".join(map(str, runs))}]', 'Array(UInt64)') WHERE parent_run_id != ''
-        GROUP BY run_key SETTINGS use_skip_indexes = {int(len(runs) <= RUNS_WORTH_AN_INDEX)}"""
+        f"""WITH groupArrayIf(toString(agent), type = 'agent_run') AS owners,
+            groupArrayIf((cityHash64(parent_run_id), toString(agent)), parent_run_id != '') AS links
+        SELECT run_key,
+            arraySort(arrayDistinct(arrayFilter((parent, by) -> NOT has(strangers, by), links.1, links.2))) AS parents,
+            arrayDistinct(arrayFilter(named -> notEmpty(owners) AND NOT has(owners, named),
+                groupArrayIf(toString(agent), agent != '' AND type != 'agent_run'))) AS strangers
+        FROM events PREWHERE run_key IN CAST('[{",".join(map(str, runs))}]', 'Array(UInt64)')
+        WHERE parent_run_id != '' OR agent != ''
+        GROUP BY run_key HAVING notEmpty(parents) OR notEmpty(strangers)
+        SETTINGS use_skip_indexes = {int(len(runs) <= RUNS_WORTH_AN_INDEX)}"""
     )
-    return dict(zip(*found.to_pydict().values(), strict=True))
+    return list(zip(*found.to_pydict().values(), strict=True))

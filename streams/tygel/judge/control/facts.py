@@ -70,7 +70,8 @@ def write_facts(database: Database, policy: Policy, batch: Batch, arrived_by: da
         SELECT {", ".join(name if sql == name else f"{sql} AS {name}" for name, sql in columns.items())}
         FROM (
             SELECT run_key, {EVENT_KEY} AS event_key, {", ".join(_COPIED)}, effect, target_tenant, zone,
-                {_principal("executor")} AS executed_by, {_principal("verifier")} AS verified_by, break_glass AS own_break_glass,
+                {_principal("executor")} AS executed_by, {_principal("verifier")} AS verified_by,
+                break_glass AS own_break_glass,
                 {", ".join(f"toString({name}) AS own_{name}" for name in _INHERITED)}
             FROM events PREWHERE run_key IN ({own_runs}) WHERE {IS_JUDGED} AND arrived <= {literal(arrived_by)}
         ) AS judged
@@ -89,7 +90,9 @@ def write_facts(database: Database, policy: Policy, batch: Batch, arrived_by: da
 
 def _chain_events(batch: Batch, where: str) -> str:
     """Each event once for every judged run in whose chain it is."""
-    return f"""(SELECT * FROM events PREWHERE run_key IN (SELECT member_key FROM {batch.chains}) WHERE {where}) AS e
+    stranger = catalog.pair_in("run_key", "toString(agent)", batch.strangers)
+    return f"""(SELECT * FROM events PREWHERE run_key IN (SELECT member_key FROM {batch.chains})
+            WHERE ({where}) AND NOT {stranger}) AS e
         JOIN (SELECT run_key AS judged_run, member_key, depth FROM {batch.chains}) AS links
         ON cityHash64(run_id) = member_key"""
 

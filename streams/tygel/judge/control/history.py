@@ -1,69 +1,94 @@
 """What the ledger allowed at each moment, since an action is judged by what held when it ran."""
 
-from collections import deque
 from collections.abc import Iterator
 from datetime import datetime
+from typing import NamedTuple
 
-from tygel.autonomy.book import Book, Cap
-from tygel.autonomy.decisions import PolicyLoaded, Promoted, Restored
-from tygel.autonomy.gate import default_level, grant_for
-from tygel.autonomy.levels import Level
-from tygel.autonomy.scope import Scope
+from tygel.autonomy.book import Book
+from tygel.autonomy.decisions import AlertRaised, AlertResolved, GlassBroken
+from tygel.autonomy.gate import verdict
+from tygel.autonomy.levels import RUNG, writes_at
+from tygel.autonomy.scope import SCOPE_KEYS, Scope, covers
 from tygel.clock import EPOCH
 from tygel.events.columns import LATEST_TIME
-from tygel.ledger.ledger import entry_of
 from tygel.store.database import Database
 
-# Actions from before the oldest change of grants that is kept are judged by the grants that it brought.
-GRANT_CHANGES_KEPT = 256
+
+class Window(NamedTuple):
+    """A time during which something held for a subject."""
+
+    # `level`: its grant needs approvals. `mandate` or `approval`: the agent reports those. For a cap, its `Writes`.
+    what: str
+    since: datetime
+    until: datetime = LATEST_TIME
+    trigger_id: str = ""
 
 
 class History:
+    """Lives as long as one policy does."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._book = Book()
-        self._read_through = 0
-        self._grants: deque[tuple[datetime, Book]] = deque(maxlen=GRANT_CHANGES_KEPT)
-        self._lifted: dict[str | None, list[tuple[Cap, datetime]]] = {}
+        self._policy_loads: list[datetime] = []
+        self._read = 0
+        # When levels may have changed, by agent, with None for scopes that name no agent.
+        self._changes: dict[str | None, list[datetime]] = {}
+        self._pasts: dict[tuple[str, datetime], Book] = {}
 
-    def catch_up(self, sequence: int) -> None:
-        if sequence <= self._read_through:
-            return
-        for row in self._database.rows(
-            f"""SELECT * FROM ledger WHERE sequence > {self._read_through} AND sequence <= {sequence}
-                AND (type = 'policy.loaded' OR startsWith(type, 'autonomy.')) ORDER BY sequence"""
-        ):
-            entry = entry_of(row)
-            if isinstance(entry.decision, Restored):
-                trigger = entry.decision.trigger
-                self._lifted.setdefault(trigger.scope.get("agent"), []).extend(
-                    (cap, trigger.closed_at or entry.time)
-                    for cap in self._book.caps_on(trigger.scope)
-                    if cap.trigger.id == trigger.id
-                )
-            self._book.apply(entry)
-            if isinstance(entry.decision, PolicyLoaded | Promoted):
-                self._grants.append((entry.time, self._book.draft()))
-        self._read_through = sequence
+    def catch_up(self, book: Book) -> None:
+        self._book, self._pasts = book, {}
+        if not self._policy_loads:
+            loads = self._database.rows("SELECT time FROM ledger WHERE type = 'policy.loaded' ORDER BY sequence")
+            self._policy_loads = [row["time"] for row in loads]
+        for entry in book.announcements[self._read :]:
+            self._read += 1
+            if not isinstance(entry.decision, AlertRaised | AlertResolved):
+                ends = [entry.decision.expires_at] if isinstance(entry.decision, GlassBroken) else []
+                self._changes.setdefault((entry.scope or {}).get("agent"), []).extend([entry.time, *ends])
 
-    def grants(self, subject: Scope, first: datetime, last: datetime) -> Iterator[tuple[Level, datetime, datetime]]:
-        """The levels granted between two moments, each with when it held. The first policy also covers its past."""
-        until = LATEST_TIME
-        for age, (since, book) in enumerate(reversed(self._grants), 1):
-            since = EPOCH if age == len(self._grants) else since
-            if since <= last:
-                grant = grant_for(book, subject)
-                yield grant.level if grant else default_level(book), since, until
-            if since <= first:
-                return
-            until = since
+    def windows(self, subject: Scope, whole: bool, first: datetime) -> Iterator[Window]:
+        """From `first` on. Unless the subject is `whole`, its run's report may still add to it.
 
-    def grant_keys(self, agent: str) -> set[str]:
-        """What must be known of this agent's action to say which grant it has."""
-        return {key for grant in self._book.grants_near(agent) for key in grant.scope}
+        Unlike the gate this accuses, so what an action may yet turn out to be is never held against it.
+        """
+        opened: dict[tuple[str, str], datetime] = {}
+        seen: set[str] = set()
+        for since, book in self._eras(subject["agent"], first):
+            holding = set(_holding(book, subject, whole, max(since, first)))
+            for what, trigger_id in opened.keys() - holding:
+                yield Window(what, opened.pop((what, trigger_id)), since, trigger_id)
+            for what, trigger_id in holding - opened.keys():
+                is_new_cap = trigger_id and trigger_id not in seen
+                opened[what, trigger_id] = book.triggers[trigger_id].decided_at if is_new_cap else since
+                seen.add(trigger_id)
+        yield from (Window(what, since, LATEST_TIME, trigger_id) for (what, trigger_id), since in opened.items())
 
-    def caps(self, subject: Scope) -> Iterator[tuple[Cap, datetime]]:
-        """Every cap that has held the subject, with when it was lifted."""
-        yield from ((cap, LATEST_TIME) for cap in self._book.caps_on(subject))
-        for agent in (subject["agent"], None):
-            yield from ((cap, lifted) for cap, lifted in self._lifted.get(agent, ()) if cap.holds(subject))
+    def _eras(self, agent: str, first: datetime) -> Iterator[tuple[datetime, Book]]:
+        """The first policy also covers the time before it was loaded."""
+        start = max([first, *self._policy_loads[:1]])
+        changes = (*self._policy_loads, *self._changes.get(agent, ()), *self._changes.get(None, ()))
+        *past, latest = sorted({start, *(time for time in changes if time > start)})
+        for time in past:
+            if (agent, time) not in self._pasts:
+                self._pasts[agent, time] = self._book.as_of(time, agent)
+            yield EPOCH if time == start else time, self._pasts[agent, time]
+        yield latest if past else EPOCH, self._book
+
+
+def _holding(book: Book, subject: Scope, whole: bool, now: datetime) -> Iterator[tuple[str, str]]:
+    query = {key: subject.get(key, "") for key in SCOPE_KEYS}
+    if writes_at(book.grants.level(query)) != "allow" and (whole or _grant_keys(book, subject) <= subject.keys()):
+        yield "level", ""
+    for cap in book.caps_on(query):
+        if whole or covers(cap.trigger.scope, subject):
+            # The verdict is above a cap only while break-glass eases it.
+            eased = max(cap.level, verdict(book, query, now=now).level, key=RUNG.__getitem__)
+            yield writes_at(eased), cap.trigger.id
+
+
+def _grant_keys(book: Book, subject: Scope) -> set[str]:
+    """What must be known of this agent's action to say which grant it has. A canary may be for some tenants only."""
+    grants = book.grants_near(subject["agent"])
+    canary = ["tenant"] if any(grant.level == "capped_canary" for grant in grants) else []
+    return {*canary, *(key for grant in grants for key in grant.scope)}

@@ -2,13 +2,10 @@
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
-from typing import NamedTuple
 
-from tygel.autonomy.levels import writes_at
-from tygel.autonomy.scope import SCOPE_KEYS, covers
 from tygel.clock import EPOCH
 from tygel.events.columns import LATEST_TIME
-from tygel.judge.control.history import History
+from tygel.judge.control.history import History, Window
 from tygel.judge.control.subjects import GROUPED_BY, attributed
 from tygel.store.database import Database, Row
 from tygel.store.fold import stamp
@@ -21,16 +18,6 @@ _SUBJECT = f"cityHash64({GROUPED_BY})"
 _UNAPPROVED = "approval IN ('missing', 'withdrawn')"
 _UNMANDATED = "type = 'action' AND NOT own_mandate"
 _MICROSECOND = timedelta(microseconds=1)
-
-
-class Window(NamedTuple):
-    """A time during which something held for a subject."""
-
-    # `mandate` or `approval`: the agent reports those. `level`: its grant needs approvals. Else a cap's `Writes`.
-    what: str
-    since: datetime
-    until: datetime = LATEST_TIME
-    trigger_id: str = ""
 
 
 def add_standing(
@@ -60,7 +47,8 @@ def add_standing(
 def _subjects(database: Database, judged: str) -> list[tuple[Row, dict[str, str]]]:
     rows = database.rows(
         f"""SELECT {GROUPED_BY}, {_SUBJECT} AS subject, min(time) AS first, max(time) AS last,
-            minIfOrNull(time, type = 'mandate') AS mandate_since, minIfOrNull(time, type = 'approval') AS approval_since,
+            minIfOrNull(time, type = 'mandate') AS mandate_since,
+            minIfOrNull(time, type = 'approval') AS approval_since,
             max({_UNAPPROVED}) AS unapproved, max({_UNMANDATED}) AS unmandated,
             max(type IN ('action', 'refusal')) AS acted
         FROM control_events FINAL WHERE {judged} GROUP BY {GROUPED_BY}"""
@@ -95,18 +83,8 @@ def _reporting(row: Row, subject: dict[str, str], reporting: Reporting) -> Itera
 
 
 def _levels(row: Row, subject: dict[str, str], history: History) -> Iterator[Window]:
-    """Unlike the gate, this accuses, so what an action may yet turn out to be is never held against it."""
-    if not row["acted"]:
-        return
-    whole = row["run_reported"]
-    query = {key: subject.get(key, "") for key in SCOPE_KEYS}
-    if row["unapproved"] and (whole or history.grant_keys(subject["agent"]) <= subject.keys()):
-        for level, since, until in history.grants(query, row["first"], row["last"]):
-            if writes_at(level) != "allow":
-                yield Window("level", since, until)
-    for cap, lifted in history.caps(query):
-        if whole or covers(cap.trigger.scope, subject):
-            yield Window(writes_at(cap.trigger.revoke_to or "offline"), cap.trigger.decided_at, lifted, cap.trigger.id)
+    windows = history.windows(subject, row["run_reported"], row["first"]) if row["acted"] else ()
+    return (window for window in windows if window.trigger_id or row["unapproved"])
 
 
 def _rewrite(database: Database, judged: str, windows: list[tuple[int, Window]], obey_within: timedelta) -> None:

@@ -80,7 +80,7 @@ class ControlWatch(Watch):
         if not began:
             return []
         settings = self.policy.control
-        self._history.catch_up(look.book.sequence)
+        self._history.catch_up(look.book)
         judged = f"judged_at >= {literal(began)}" if look.moment.live else "true"
         look.memo["reporting"], judged = add_standing(
             self.database, self._history, settings.obey_within, judged, look.memo.get("reporting", {})
@@ -110,7 +110,7 @@ class _Replayed(Watch):
         settings = self.policy.control
         if look.book.caps_on({}):
             history = History(self.database)
-            history.catch_up(look.book.sequence)
+            history.catch_up(look.book)
             add_standing(self.database, history, settings.obey_within, "true", {})
         return list(failed_checks(self.database, self.rules, "true", settings.grace))
 
