@@ -1,11 +1,13 @@
 """What `tygel serve` reads from the environment. Each field is a variable with the prefix `TYGEL_`."""
 
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import FilePath, PositiveInt, SecretStr, ValidationError
+from pydantic import Field, FilePath, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from tygel.errors import TygelError
+
+Days = Annotated[int, Field(ge=1, le=10_000)]
 
 
 class BadSetting(TygelError):
@@ -42,6 +44,6 @@ class Settings(Environment):
     ledger_key: SecretStr | None = None
     # Where people reach this Tygel, for the links in triggers.
     public_url: str | None = None
-    # Days from arrival. Events and runs, and then the counts that dashboards read.
-    retention_days: PositiveInt = 30
-    counts_retention_days: PositiveInt = 400
+    # Days from arrival. Raw events; and runs with their counts, which are kept at least as long as events.
+    retention_days: Days = 30
+    counts_retention_days: Days = 90

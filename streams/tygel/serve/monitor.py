@@ -6,6 +6,7 @@ import socket
 import threading
 import time
 from contextlib import suppress
+from datetime import timedelta
 from functools import partial
 
 from tygel import telemetry
@@ -27,6 +28,7 @@ from tygel.settings import Settings
 from tygel.store.aliases import ServedModels
 from tygel.store.database import StoreError, StoreRefused
 from tygel.store.migrate import migrate
+from tygel.store.retention import expire
 from tygel.store.workers import report
 from tygel.store.writer import SharedWriter
 
@@ -36,6 +38,7 @@ log = logging.getLogger(__name__)
 UNJUDGED_LIMIT, BEHIND_LIMIT = 10.0, 120.0
 TICK_SECONDS = 0.2
 REPORT_SECONDS = 1.0
+RETENTION_SECONDS = 3600.0
 STOP_SECONDS = 20.0
 
 
@@ -171,6 +174,7 @@ class Monitor:
         start("journal", partial(tell_of_decisions, self.ledger, len(self.ledger.book.announcements)))
         start("office", self._office.preside)
         start("aliases", self._keep_aliases)
+        start("retention", self._keep_retention)
         if self._peers:
             start("follow", partial(self._peers.follow, lambda: self._office.held, self._office.hear_news))
         if self._kafka:
@@ -183,6 +187,20 @@ class Monitor:
                 report(self._home.impatient, self.name, elected, self._office.unjudged_for())
             if self._peers:
                 self._peers.refresh()
+
+    def _keep_retention(self, stop: threading.Event) -> None:
+        """Only a judge that has caught up deletes, so that no event goes before it has been judged."""
+        while not stop.wait(REPORT_SECONDS):
+            if self._office.caught_up:
+                # A run is folded from all of its events, for as long as a late one can change it.
+                shortest = self.policy.label_window + self.policy.run_timeout
+                days = (self._settings.retention_days, self._settings.counts_retention_days)
+                try:
+                    if expire(self.database, *(wall_clock() - max(timedelta(count), shortest) for count in days)):
+                        self._office.renew()
+                except StoreError as error:
+                    log.warning("old data was not deleted: %s", error)
+                stop.wait(RETENTION_SECONDS)
 
     def _keep_aliases(self, stop: threading.Event) -> None:
         while not stop.is_set():

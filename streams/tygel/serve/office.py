@@ -51,6 +51,9 @@ class Office:
         self._looked_at = -math.inf
         # These outlive a term, so that a judge that keeps failing and starting again is seen to have stalled.
         self._thorough_due: float | None = None
+        self._renewing = False
+        # Whether this term has folded all that was stored before it.
+        self.caught_up = False
 
     @property
     def held(self) -> bool:
@@ -64,6 +67,10 @@ class Office:
     def hear_news(self) -> None:
         if term := self._term:
             term.hear_news()
+
+    def renew(self) -> None:
+        """Starts a new term, whose judge reads the store anew."""
+        self._renewing = True
 
     def preside(self, stop: threading.Event) -> None:
         """Starts a new term when elected, when the last one has failed, and when the policy has changed."""
@@ -86,14 +93,15 @@ class Office:
         self._term = term = Term(judge, worker.ledger, receivers, worker.moment, self._note_look)
         telemetry.IS_JUDGE.set(1)
         log.info("judging, under the policy %s", policy.digest[:19])
-        while self._rightful() and worker.policy is policy and not stop.is_set() and not term.over.wait(CHECK_SECONDS):
-            pass
+        while not term.over.wait(CHECK_SECONDS):
+            if stop.is_set() or self._renewing or worker.policy is not policy or not self._rightful():
+                break
         failed = term.over.is_set()
         if not self._rightful():
             log.warning("this worker is no longer the judge")
             term.over.set()
         term.end()
-        self._term = None
+        self._term, self._renewing, self.caught_up = None, False, False
         telemetry.IS_JUDGE.set(0)
         stop.wait(RETRY_SECONDS if failed else 0)
 
@@ -105,6 +113,7 @@ class Office:
             self._looked_at = time.monotonic()
         elif name == THOROUGH:
             self._thorough_due = time.monotonic() + THOROUGH_LIMIT
+            self.caught_up = True
 
 
 @dataclass

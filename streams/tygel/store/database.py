@@ -67,7 +67,9 @@ class Database:
     @classmethod
     def embedded(cls, folder: Path, name: str = "tygel") -> "Database":
         """A process can host one folder, and a folder one process."""
-        return cls(lambda: clickhouse_connect.get_client(interface="chdb", path=str(folder), settings=SETTINGS), name)
+        options = {"config-file": str(Path(__file__).with_name("embedded.yaml"))}
+        engine = {"interface": "chdb", "path": str(folder), "chdb_options": options}
+        return cls(partial(clickhouse_connect.get_client, **engine, settings=SETTINGS), name)
 
     @classmethod
     def configured(cls, settings: Settings, timeout: int = 600) -> "Database":

@@ -25,7 +25,11 @@ def migrate(database: Database) -> None:
         raise NewerDatabase(f"this data was written by a later Tygel (migration {max(unknown)}); upgrade to open it")
     for name, file in files.items():
         if name not in applied:
-            for statement in re.sub(r"(?m)^\s*--.*$", "", file.read_text()).split(";\n"):
-                if statement.strip():
-                    database.run(statement)
+            for statement in statements(file.read_text()):
+                database.run(statement)
             database.run(f"INSERT INTO migrations (name) SELECT {literal(name)}")
+
+
+def statements(script: str) -> list[str]:
+    """Each ends with a semicolon at the end of a line. A comment has its line to itself."""
+    return [statement for statement in re.sub(r"(?m)^\s*--.*$", "", script).split(";\n") if statement.strip()]
