@@ -1,0 +1,1 @@
+"""Builds the Grafana dashboards in json/. Nothing at run time imports it."""

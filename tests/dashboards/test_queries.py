@@ -1,0 +1,140 @@
+"""Every ClickHouse query of every dashboard, run on the simulated demo fleet."""
+
+from datetime import timedelta
+
+import pyarrow as pa
+import pytest
+
+from dashboards.expand import queries
+from tests.support.engine import Engine
+from tests.support.events import event, hijack, run, stamp
+from tygel.clock import wall_clock
+from tygel.simulate import demo
+from tygel.simulate.scenario import Stage, dated
+from tygel.store.database import Database
+from tygel.store.migrate import migrate
+
+SQL = [asked for asked in queries() if asked.is_sql]
+ODD_NAMES = ["a\\", "x' OR 1=1 --", "$__fromTime ${agent} 100% + å <b>", "a\\') OR ('1' = '1"]
+NOW = wall_clock().replace(second=0, microsecond=0)
+SINCE, UNTIL = NOW - timedelta(days=1), NOW + timedelta(minutes=5)
+
+
+@pytest.fixture(scope="module")
+def fleet(engine_folder):
+    database = Database.embedded(engine_folder, "dashboards")
+    engine, now = Engine(database, demo.POLICY), NOW.timestamp()
+    engine.now = UNTIL
+    engine.send(*map(dated, demo.story(Stage(now - demo.HISTORY, now, UNTIL.timestamp(), demo.SEED))))
+    engine.send(*(run(f"odd-{name}", NOW, agent=name) for name in ODD_NAMES), hijack(f"odd-{ODD_NAMES[2]}", NOW))
+    engine.send(*(run(f"gap-{hours}", NOW - timedelta(hours=hours), agent="gappy") for hours in (1, 3)))
+    engine.send(*[event("refusal", NOW, run_id="gap-1", policy_rule="twice")] * 2)
+    engine.send(event("refusal", NOW, run_id="never-reported"))
+    engine.send(*controlled())
+    engine.look()
+    later = UNTIL + timedelta(minutes=5)
+    engine.now = later
+    engine.send(event("action", later, run_id=f"odd-{ODD_NAMES[2]}", tool="mail", effect="write"))
+    engine.look()
+    engine.look(later + timedelta(minutes=5))
+    yield database
+    database.run("DROP DATABASE dashboards SYNC")
+    database.close()
+
+
+def controlled():
+    """One of each thing that the human control board shows."""
+    tomorrow = stamp(NOW + timedelta(days=1))
+    asked = {"run_id": "c-1", "approver": "human:a", "expires_at": tomorrow}
+    return [
+        run("c-1", NOW, agent="controlled"),
+        event("approval", NOW, intent_hash="h-1", decision_ms=900, **asked),
+        event("approval", NOW, intent_hash="h-2", decision="pending", **asked),
+        event("action", NOW + timedelta(seconds=1), run_id="c-1", tool="pay", effect="write", intent_hash="h-3"),
+        event("incident", NOW, kind="outage", agent="controlled", recovered_at=stamp(NOW + timedelta(minutes=2))),
+    ]
+
+
+def answer(database, asked, **values):
+    one_agent = {"agent": "support-triage"} if asked.board["uid"] == "tygel-agent" else {}
+    return database.table(asked.expanded(SINCE, UNTIL, one_agent | values))
+
+
+def panel(uid, title):
+    return next(asked for asked in SQL if (asked.board["uid"], asked.title) == (f"tygel-{uid}", title))
+
+
+def is_number(column):
+    return pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
+
+
+@pytest.mark.parametrize("asked", SQL, ids=str)
+def test_a_query_has_rows_of_the_shape_that_its_panel_needs(fleet, asked):
+    table = answer(fleet, asked)
+    assert table.num_rows
+    match asked.kind:
+        case "timeseries":
+            assert table.column_names == ["step", "series", "value"]
+            assert is_number(table["value"])
+            assert table["step"].to_pylist() == sorted(table["step"].to_pylist())
+            assert 1 <= len(set(table["series"].to_pylist())) <= 10
+            assert "" not in table["series"].to_pylist()
+        case "stat":
+            assert table.shape == (1, 1)
+            assert is_number(table[0])
+            assert table[0][0].is_valid
+        case "annotation":
+            assert table.column_names == ["time", "text"]
+            assert pa.types.is_timestamp(table["time"].type)
+            assert not any("<" in text for text in table["text"].to_pylist())
+        case "variable":
+            assert table.num_columns == 1
+        case _:
+            (shown,) = (p for p in asked.board["panels"] if p["title"] == asked.title and p["type"] == "table")
+            assert {o["matcher"]["options"] for o in shown["fieldConfig"]["overrides"]} <= set(table.column_names)
+
+
+def test_an_empty_store_shows_no_figure(database):
+    migrate(database)
+    assert [asked.title for asked in SQL if answer(database, asked).num_rows] == ["Controls"]
+    assert set(answer(database, panel("control", "Controls"))["Status"].to_pylist()) == {"not measured"}
+
+
+@pytest.mark.parametrize("name", ODD_NAMES)
+def test_a_variable_stays_text(fleet, name):
+    rows = answer(fleet, panel("drift", "Side by side"), agent=name, by=name).to_pylist()
+    assert [(row["Value"], row["Runs"]) for row in rows] == [(name, 1)]
+
+
+def test_no_query_takes_a_variable_in_any_other_way():
+    for asked in SQL:
+        variables = {variable["name"]: "'\\marker" for variable in asked.board["templating"]["list"]}
+        sql = asked.expanded(SINCE, UNTIL, variables).replace("decodeURLComponent('%27%5Cmarker')", "")
+        assert "marker" not in sql, asked
+
+
+def test_the_drift_board_shows_which_prompt_is_worse(fleet):
+    rows = answer(fleet, panel("drift", "Side by side"), agent="support-triage").to_pylist()
+    recount = fleet.rows(
+        "SELECT toString(prompt_version) AS prompt, count() AS n, avg(outcome = 'failure') AS rate FROM runs FINAL "
+        "WHERE agent = 'support-triage' GROUP BY prompt ORDER BY rate DESC"
+    )
+    assert [(row["Value"], row["Runs"], row["Failed"]) for row in rows] == [tuple(row.values()) for row in recount]
+    assert rows[0]["Value"] == "p-8"
+
+
+def test_time_without_runs_is_a_gap_and_not_a_zero(fleet):
+    first, *between, last = answer(fleet, panel("agent", "Failed"), agent="gappy")["value"].to_pylist()
+    assert (first, set(between), last) == (0, {None}, 0)
+
+
+def test_an_agent_that_is_not_scanned_shows_no_count_of_hijacks(fleet):
+    assert answer(fleet, panel("threats", "Runs hijacked"), agent="gappy")["Value"].to_pylist() == [None]
+
+
+def test_events_count_once_and_for_their_runs_agent(fleet):
+    rows = fleet.rows(
+        "SELECT toString(agent) AS whose FROM v_events(type = 'refusal', since = now() - 3600, until = now()) "
+        "WHERE run_id IN ('gap-1', 'never-reported') ORDER BY run_id"
+    )
+    assert [row["whose"] for row in rows] == ["gappy", "(unattributed)"]
