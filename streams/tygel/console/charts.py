@@ -11,6 +11,8 @@ from functools import cached_property
 
 from tygel.clock import EPOCH
 from tygel.console.words import percent
+from tygel.reports.period import Period
+from tygel.store.database import Row
 
 MOST_TICKS = 4
 _TICK_MINUTES = (1, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440, 2880, 5760, 10080, 20160, 43200, 129600, 525600)
@@ -32,6 +34,11 @@ class Line:
     points: Sequence[Point]
     # A colour of the stylesheet: `bad`, `warn`, `quiet`, or `c0` to `c5`.
     tone: str = "c0"
+
+
+def line_of(label: str, steps: Sequence[Row], metric: str, tone: str = "c0") -> Line:
+    """From the steps that `reports.period.rates_over` gives."""
+    return Line(label, [Point(step["time"], step[f"k_{metric}"], step[f"n_{metric}"]) for step in steps], tone)
 
 
 @dataclass(frozen=True)
@@ -117,3 +124,7 @@ class Chart:
             time = EPOCH + index * every
             if 4 <= self.x(time) <= 96:
                 yield self.x(time), f"{time:%H:%M}" if time.hour or time.minute else f"{time.day} {time:%b}"
+
+
+def chart_over(period: Period, title: str, lines: Sequence[Line], marks: Sequence[Mark] = ()) -> Chart:
+    return Chart(title, period.start, period.end, period.step, lines, marks)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Coroutine
+from dataclasses import replace
 from http import HTTPStatus
 from typing import Annotated, Any
 
@@ -14,9 +15,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from tygel.autonomy.levels import LEVELS, writes_at
 from tygel.clock import rfc3339, wall_clock
 from tygel.console.links import LINKS, link
-from tygel.console.words import FILTERS
+from tygel.console.words import FILTERS, visible
+from tygel.events.types import VERSION_KEYS
+from tygel.reports.period import PERIODS
 from tygel.store.database import StoreError
-from tygel.web.access import Caller, needs
+from tygel.web.access import COOKIE, Caller, needs
 
 log = logging.getLogger(__name__)
 
@@ -34,12 +37,18 @@ templates = Environment(
     loader=PackageLoader("tygel.console"),
     autoescape=True,
     undefined=StrictUndefined,
+    finalize=visible,
     trim_blocks=True,
     lstrip_blocks=True,
     auto_reload=False,
 )
 templates.filters.update(FILTERS, rfc3339=rfc3339)
-templates.globals.update(LINKS, LEVELS=LEVELS, writes_at=writes_at)
+templates.globals.update(LINKS, LEVELS=LEVELS, PERIODS=PERIODS, VERSION_KEYS=VERSION_KEYS, writes_at=writes_at)
+
+
+def only(caller: Caller, agent: str) -> Caller:
+    """The caller's view of one agent, or of all theirs if none is named."""
+    return replace(caller, agents=frozenset(filter(caller.covers_agent, [agent]))) if agent else caller
 
 
 def render(request: Request, template: str, status: int = 200, **context: object) -> HTMLResponse:
@@ -53,6 +62,7 @@ def render(request: Request, template: str, status: int = 200, **context: object
         "root": "../" * path.count("/") or "./",
         "here": here,
         "now": wall_clock(),
+        "signed_in": COOKIE in request.cookies,
         "stalled": status == HTTPStatus.OK and request.app.state.services.stalled(),
     }
     return HTMLResponse(templates.get_template(template).render({**shared, **context}), status, HEADERS)
@@ -78,6 +88,10 @@ class _Page(APIRoute):
 
 
 def _problem(request: Request, status: int, cause: str) -> HTMLResponse:
+    if status == HTTPStatus.UNAUTHORIZED:
+        page = render(request, "signin.html", status, cause="")
+        page.headers["WWW-Authenticate"] = "Bearer"
+        return page
     return render(request, "problem.html", status, heading=HTTPStatus(status).phrase, cause=cause)
 
 

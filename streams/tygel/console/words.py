@@ -1,9 +1,12 @@
-"""How figures, times and names read on a page. Each function is a template filter."""
+"""How figures, times and names read on a page."""
 
 from datetime import UTC, datetime, timedelta
 
+from pydantic import AwareDatetime, TypeAdapter
+
 from tygel.clock import wall_clock
 
+_TIME = TypeAdapter[datetime](AwareDatetime)
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 
 
@@ -29,8 +32,24 @@ def label(name: str) -> str:
     return name.replace("_", " ")
 
 
+def short(key: str) -> str:
+    return "agent version" if key == "agent_version" else label(key.removesuffix("_version"))
+
+
+def sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:].removesuffix('.')}."
+
+
 def moment(time: datetime) -> str:
     return f"{time.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def timestamp(text: str) -> str:
+    """Evidence holds its times as text."""
+    try:
+        return moment(_TIME.validate_strings(text, strict=True)) if "T" in text else text
+    except (ValueError, OverflowError):
+        return text
 
 
 def span(length: timedelta) -> str:
@@ -46,4 +65,13 @@ def ago(time: datetime) -> str:
     return f"{span(age)} ago" if age > timedelta() else f"in {span(age)}"
 
 
-FILTERS = {word.__name__: word for word in (number, percent, counted, label, moment, span, ago)}
+def visible(value: object) -> object:
+    """Spells out characters that hide or reorder text, so that one name cannot pose as another."""
+    if type(value) is not str or value.isprintable():
+        return value
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in value)
+
+
+FILTERS = {
+    word.__name__: word for word in (number, percent, counted, label, short, sentence, moment, timestamp, span, ago)
+}
