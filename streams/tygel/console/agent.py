@@ -1,44 +1,32 @@
 """One agent: its versions over time."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Mapping, Sequence
 
 from fastapi import HTTPException, Request, Response
 
+from tygel.autonomy.trigger import Trigger
 from tygel.clock import wall_clock
-from tygel.console.charts import Mark, chart_over, line_of
+from tygel.console.charts import Chart, Mark, chart_over, line_of
 from tygel.console.page import Reader, only, page_router, render
 from tygel.console.paging import PageNumber, page_of
-from tygel.console.standing import by_urgency, level_changes, seen_configurations
-from tygel.console.steps import steps_for
-from tygel.console.words import short
+from tygel.console.standing import attention_to, by_urgency, seen_configurations
+from tygel.console.words import runs_that, short
 from tygel.events.types import UNREPORTED, VERSION_KEYS
-from tygel.reports.agents import agents_of
-from tygel.reports.configurations import Configuration
-from tygel.reports.period import PeriodName, period_of, rates_over
-from tygel.reports.reviews import reviews_owed
+from tygel.reports.agents import Release, agents_of, of_configurations
+from tygel.reports.period import Period, PeriodName, period_of, rates_over
+from tygel.store.database import Row
 from tygel.store.metrics import METRICS
-from tygel.store.sql import within
+from tygel.store.sql import all_of, within
 from tygel.web.services import Monitor
 
-MOST_TRIGGERS, MOST_CHANGES = 5, 6
+# The newest releases get a colour each. The older ones are drawn together, as one grey line.
 TONES = ("c0", "c1", "c2", "c3", "c4", "c5")
-_ALWAYS_CHARTED = ("failure", "override", "refusal", "latency")
+MOST_MARKS = 20
+_ALWAYS_CHARTED = ("failure", "override", "refusal")
+
+Versions = tuple[str, ...]
 
 router = page_router()
-
-
-@dataclass(frozen=True)
-class Release:
-    configuration: Configuration
-    versions: dict[str, str]
-    # The keys that differ from the release before it.
-    changed: list[str]
-
-    @property
-    def key(self) -> tuple[str, ...]:
-        return tuple(self.versions.values())
 
 
 @router.get("/agent")
@@ -52,74 +40,65 @@ def agent_page(
     page: PageNumber = 1,
 ) -> Response:
     database, book, viewer = services.database, services.ledger.book, only(caller, name)
-    known = [c for c in seen_configurations(services, viewer, viewer.sql_on_counts()) if c.agent == name]
-    triggers = by_urgency((t for t in list(book.triggers.values()) if t.scope.get("agent") == name), viewer)
-    if not known and not triggers:
-        raise HTTPException(404, "no agent that you may see has this name")
-    environments = sorted({c.environment for c in known}, key=lambda e: (e != UNREPORTED["environment"], e))
+    agents = {agent.environment: agent for agent in agents_of(seen_configurations(services, viewer))}
+    environments = sorted(agents, key=lambda other: (other != UNREPORTED["environment"], other))
     environment = environment or next(iter(environments), UNREPORTED["environment"])
-    known = [c for c in known if c.environment == environment]
-    # A cap on many agents holds this one too.
-    wider = {id for c in known for id in c.trigger_ids} - {trigger.id for trigger in triggers}
-    triggers = [t for t in triggers if t.scope.get("environment", environment) == environment]
-    standing = by_urgency(
-        [*(t for t in triggers if t.status == "firing"), *map(book.triggers.__getitem__, wider)], caller
-    )
-
-    place = within({"agent": name, "environment": environment})
-    where = (
-        f"{viewer.sql_on_counts()} AND configuration_id IN (SELECT configuration_id FROM configurations WHERE {place})"
-    )
-    shown = period_of(database, where, period, wall_clock())
-    releases = _releases(known)
-    steps = rates_over(database, shown, where, METRICS, by=VERSION_KEYS)
-    drawn = [release for release in releases if steps[release.key]]
-    # The newest get a colour each, and the rest share one.
-    tones = dict(zip((release.key for release in drawn), TONES, strict=False))
-    labels = _labels(drawn)
-    marks = [Mark(t.time, "revoked" if t.caps else "alert", "bad" if t.caps else "warn") for t in triggers[:50]]
-    charts = [
-        chart_over(
-            shown,
-            f"Runs {'that ' * (name != 'attack_success')}{metric.phrase}",
-            [
-                line_of(labels[r.key] if r.key in tones else "earlier", steps[r.key], name, tones.get(r.key, "quiet"))
-                for r in reversed(drawn)
-            ],
-            marks,
-        )
-        for name, metric in METRICS.items()
-        if name in _ALWAYS_CHARTED or any(step[f"k_{name}"] for release in drawn for step in steps[release.key])
+    agent = agents.get(environment)
+    # Triggers on many agents at once count if they hold or flag this one.
+    wider = {id for c in (agent.configurations if agent else ()) for id in (*c.trigger_ids, *c.alert_ids)}
+    triggers = [
+        trigger
+        for trigger in by_urgency(book.triggers.values(), caller)
+        if trigger.id in wider
+        or (trigger.scope.get("agent"), trigger.scope.get("environment", environment)) == (name, environment)
     ]
+    if not name or not (agents or triggers):
+        raise HTTPException(404, "no agent that you may see has this name")
+
+    where = all_of([viewer.sql_on_counts(), of_configurations(within({"agent": name, "environment": environment}))])
+    shown = period_of(database, where, period, wall_clock())
+    steps = rates_over(database, shown, where, METRICS, by=VERSION_KEYS)
+    releases = agent.releases if agent else []
+    drawn = [release for release in releases if release.key in steps]
     return render(
         request,
         "agent.html",
         name=name,
         environment=environment,
         environments=environments,
-        agent=next(iter(agents_of(known)), None),
+        agent=agent,
         period=shown,
-        standing=standing,
-        urgent=[(trigger, steps_for(trigger, book)) for trigger in standing[:MOST_TRIGGERS]],
-        changes=list(islice(level_changes(book, viewer), MOST_CHANGES)),
-        reviews=[review for review in reviews_owed(book) if viewer.covers(review.scope)],
+        attention=attention_to(triggers, book, viewer),
         releases=page_of(releases, page),
-        tones=tones,
-        charts=charts,
+        tones={release.key: tone for release, tone in zip(drawn, TONES, strict=False)},
+        charts=_charts(shown, drawn, steps, triggers),
     )
 
 
-def _releases(configurations: Sequence[Configuration]) -> list[Release]:
-    """Newest first."""
-    releases: list[Release] = []
-    for configuration in sorted(configurations, key=lambda c: c.first_seen):
-        versions = {key: getattr(configuration, key) for key in VERSION_KEYS}
-        before = releases[-1].versions if releases else versions
-        releases.append(Release(configuration, versions, [key for key in versions if versions[key] != before[key]]))
-    return releases[::-1]
-
-
-def _labels(releases: Sequence[Release]) -> dict[tuple[str, ...], str]:
-    """Each by the versions that tell it from the others."""
+def _charts(
+    period: Period, releases: Sequence[Release], steps: Mapping[Versions, list[Row]], triggers: Sequence[Trigger]
+) -> list[Chart]:
+    """The metrics that a standing trigger is about come first."""
+    newest, older = releases[: len(TONES)], releases[len(TONES) :]
     telling = [key for key in VERSION_KEYS if len({release.versions[key] for release in releases}) > 1]
-    return {r.key: ", ".join(f"{short(key)} {r.versions[key]}" for key in telling) or "all runs" for r in releases}
+    series = [
+        (", ".join(f"{short(key)} {release.versions[key]}" for key in telling) or "all runs", steps[release.key], tone)
+        for release, tone in zip(newest, TONES, strict=False)
+    ]
+    if older:
+        series.append(("earlier versions", [step for release in older for step in steps[release.key]], "quiet"))
+    flagged = [trigger.metric for trigger in triggers if trigger.status == "firing" and trigger.metric]
+    counted = [name for name in METRICS if any(step[f"k_{name}"] for _, rows, _ in series for step in rows)]
+    return [
+        chart_over(
+            period,
+            runs_that(metric),
+            [line_of(label, rows, metric, tone) for label, rows, tone in reversed(series)],
+            [_mark(trigger) for trigger in triggers if trigger.caps or trigger.metric == metric][:MOST_MARKS][::-1],
+        )
+        for metric in dict.fromkeys((*flagged, *_ALWAYS_CHARTED, *counted))
+    ]
+
+
+def _mark(trigger: Trigger) -> Mark:
+    return Mark(trigger.time, "revoked", "bad") if trigger.caps else Mark(trigger.time, "alert", "warn")

@@ -4,17 +4,21 @@ Places are percentages of the plot, so a chart fits any width while its text kee
 """
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
+from statistics import median
 
 from tygel.clock import EPOCH
 from tygel.console.words import percent
 from tygel.reports.period import Period
 from tygel.store.database import Row
 
-MOST_TICKS = 4
+MOST_TICKS = 5
+# The plot is at least this many of a usual step's runs high, so that one run more or less never looks like a jump.
+LEAST_RUNS_HIGH = 12
 _TICK_MINUTES = (1, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440, 2880, 5760, 10080, 20160, 43200, 129600, 525600)
 _CEILINGS = (0.01, 0.02, 0.04, 0.06, 0.1, 0.2, 0.3, 0.4, 0.6, 0.8, 1.0)
 
@@ -37,8 +41,12 @@ class Line:
 
 
 def line_of(label: str, steps: Sequence[Row], metric: str, tone: str = "c0") -> Line:
-    """From the steps that `reports.period.rates_over` gives."""
-    return Line(label, [Point(step["time"], step[f"k_{metric}"], step[f"n_{metric}"]) for step in steps], tone)
+    """From the steps that `reports.period.rates_over` gives. Those of the same time are added up."""
+    ks, ns = Counter[datetime](), Counter[datetime]()
+    for step in steps:
+        ks[step["time"]] += step[f"k_{metric}"]
+        ns[step["time"]] += step[f"n_{metric}"]
+    return Line(label, [Point(time, ks[time], ns[time]) for time in sorted(ns)], tone)
 
 
 @dataclass(frozen=True)
@@ -68,8 +76,10 @@ class Chart:
 
     @cached_property
     def ceiling(self) -> float:
-        rates = [p.k / p.n for line in self.lines for p in line.points if p.n] + [r.rate for r in self.references]
-        return next((top for top in _CEILINGS if top >= max(rates, default=0) * 1.05), 1.0)
+        points = [point for line in self.lines for point in line.points if point.n]
+        rates = [*(point.k / point.n for point in points), *(reference.rate for reference in self.references)]
+        least = LEAST_RUNS_HIGH / median(point.n for point in points) if points else 0
+        return next((top for top in _CEILINGS if top >= max(least, 1.05 * max(rates, default=0))), 1.0)
 
     @property
     def empty(self) -> bool:

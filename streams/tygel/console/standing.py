@@ -1,17 +1,45 @@
 """The part of the standing state that one reader may see."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
 
 from tygel.autonomy.book import Book
 from tygel.autonomy.decisions import Entry, GlassBroken, Promoted, Restored, Revoked
 from tygel.autonomy.trigger import Trigger
 from tygel.clock import wall_clock
+from tygel.console.steps import Step, steps_for
 from tygel.reports.configurations import Configuration, configurations
+from tygel.reports.reviews import Review, reviews_owed
+from tygel.store.sql import all_of
 from tygel.web.access import Caller
 from tygel.web.services import Services
 
+MOST_TRIGGERS, MOST_CHANGES = 6, 3
 
-def seen_configurations(services: Services, caller: Caller, where: str) -> list[Configuration]:
+
+@dataclass(frozen=True)
+class Attention:
+    standing: list[Trigger]
+    # The most urgent of them, each with what to do.
+    urgent: list[tuple[Trigger, list[Step]]]
+    changes: list[Entry]
+    reviews: list[Review]
+
+
+def attention_to(triggers: Iterable[Trigger], book: Book, caller: Caller) -> Attention:
+    """`triggers` are in order of urgency."""
+    standing = [trigger for trigger in triggers if trigger.status == "firing"]
+    return Attention(
+        standing,
+        [(trigger, steps_for(trigger, book)) for trigger in standing[:MOST_TRIGGERS]],
+        list(islice(_level_changes(book, caller), MOST_CHANGES)),
+        [review for review in reviews_owed(book) if caller.covers(review.scope)],
+    )
+
+
+def seen_configurations(services: Services, caller: Caller, where: str = "true") -> list[Configuration]:
+    where = all_of([caller.sql_on_counts(), where])
     found = configurations(services.database, services.ledger.book, where, policy=services.policy, now=wall_clock())
     return [c for c in found if c.runs or caller.covers({"agent": c.agent})]
 
@@ -21,7 +49,7 @@ def by_urgency(triggers: Iterable[Trigger], caller: Caller) -> list[Trigger]:
     return sorted(filter(caller.sees, list(triggers)), key=_urgency, reverse=True)
 
 
-def level_changes(book: Book, caller: Caller) -> Iterator[Entry]:
+def _level_changes(book: Book, caller: Caller) -> Iterator[Entry]:
     """Newest first."""
     for entry in reversed(book.announcements):
         match entry.decision:

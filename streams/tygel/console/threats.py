@@ -8,6 +8,7 @@ from tygel.clock import wall_clock
 from tygel.console.charts import chart_over, line_of
 from tygel.console.page import Reader, only, page_router, render
 from tygel.console.paging import PageNumber, queried_page
+from tygel.console.words import runs_that
 from tygel.reports.period import Period, PeriodName, period_of, rates_over, sums_of
 from tygel.reports.threats import FINDING_KEYS, MOST_CHECKED, Threats, unattributed
 from tygel.web.access import Caller
@@ -38,8 +39,8 @@ def threats_page(
         period=shown,
         sums=sums_of(steps),
         charts=[
-            chart_over(shown, "Runs with a finding", [line_of("with a finding", steps, "injection")]),
-            chart_over(shown, "Runs not scanned", [line_of("not scanned", steps, "unscanned", "quiet")]),
+            chart_over(shown, runs_that("injection"), [line_of("with a finding", steps, "injection")]),
+            chart_over(shown, runs_that("unscanned"), [line_of("not scanned", steps, "unscanned", "quiet")]),
         ],
         findings=queried_page(threats.findings, page),
         incidents=queried_page(threats.incidents, incidents),

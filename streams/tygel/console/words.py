@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from pydantic import AwareDatetime, TypeAdapter
 
 from tygel.clock import wall_clock
+from tygel.store.metrics import METRICS
 
 _TIME = TypeAdapter[datetime](AwareDatetime)
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60))
@@ -34,6 +35,10 @@ def label(name: str) -> str:
 
 def short(key: str) -> str:
     return "agent version" if key == "agent_version" else label(key.removesuffix("_version"))
+
+
+def runs_that(metric: str) -> str:
+    return "Attacks that succeeded" if metric == "attack_success" else f"Runs that {METRICS[metric].phrase}"
 
 
 def sentence(text: str) -> str:

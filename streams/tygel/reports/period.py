@@ -57,7 +57,7 @@ def period_of(database: Database, where: str, name: PeriodName | None, now: date
 def rates_over(
     database: Database, period: Period, where: str, metrics: Collection[str], by: Sequence[str] = ()
 ) -> dict[tuple[str, ...], list[Row]]:
-    """For each value of the configuration keys `by`, its steps in order: `time`, `n_runs`, `k_<metric>`, `n_<metric>`."""
+    """For each value of the configuration keys `by`, its steps: `time`, `n_runs`, and `k_<metric>` of `n_<metric>`."""
     columns = {"n_runs": "runs"}
     for name in metrics:
         columns |= {f"k_{name}": f"{name}_k", f"n_{name}": "runs" if METRICS[name].n == "true" else f"{name}_n"}

@@ -31,8 +31,7 @@ class Threats:
         keys = ", ".join(FINDING_KEYS)
         return self.database.rows(
             f"""SELECT {keys}, uniqExact(run_id) AS runs, max(time) AS last, max(scan_basis) AS basis,
-                groupArraySorted({SAMPLES})(DISTINCT run_id) AS run_ids,
-                groupArraySorted({SAMPLES})(DISTINCT agent) AS agents, uniqExact(agent) AS agent_count,
+                min(run_id) AS some_run, min(agent) AS some_agent, uniqExactIf(agent, agent != '') AS agents,
                 count() OVER () AS total
             FROM {self._attributed(_FINDING, f"{keys}, scan_basis")}
             GROUP BY {keys} ORDER BY {_WORST_FIRST}, runs DESC, last DESC, {keys} {limit}"""
@@ -74,12 +73,13 @@ class Threats:
 
 
 def unattributed(database: Database, since: datetime, overdue_if_before: datetime, visible: str) -> list[Row]:
-    """By type, the events that arrived since then and name a run that has not. Clean scans say nothing, so are left out.
+    """By type, the events that arrived since then and name a run that has not. Scans that found nothing are left out.
 
     An event that arrived after `overdue_if_before` may belong to a run that is still under way.
     """
     newest = f"""SELECT type, run_id, run_key, time, id, arrived FROM events
-        WHERE run_id != '' AND type NOT IN ('agent_run', 'heartbeat', 'evaluation') AND result != 'no_match' AND arrived >= {literal(since)} AND {visible}
+        WHERE run_id != '' AND type NOT IN ('agent_run', 'heartbeat', 'evaluation') AND result != 'no_match'
+            AND arrived >= {literal(since)} AND {visible}
         ORDER BY arrived DESC, writer, seq LIMIT {MOST_CHECKED}"""
     return database.rows(
         f"""SELECT type, arrived < {literal(overdue_if_before)} AS overdue, uniqExact(run_key, time, id) AS events,
