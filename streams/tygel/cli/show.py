@@ -1,6 +1,10 @@
 """Tables for the terminal. Whatever an agent or a policy named is printed as plain text, never as markup."""
 
+import os
+import sys
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import islice, product
 from typing import Any
 
 from rich import box
@@ -8,13 +12,28 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from tygel.autonomy.scope import describe
-from tygel.events.types import CONFIGURATION_KEYS
+from tygel.autonomy.levels import lowest
+from tygel.autonomy.scope import describe, versions_of
+from tygel.events.types import UNKNOWN, VERSION_KEYS
 
 MOST_ROWS = 60
 _COLUMNS = {"failure": "Failed", "override": "Overridden", "refusal": "Refused", "attack_success": "Attacks won"}
+_STATE_COLOURS = {
+    "revoked": "bold red",
+    "blind": "bold magenta",
+    "drifting": "yellow",
+    "insufficient_evidence": "cyan",
+    "healthy": "green",
+    "idle": "dim",
+}
+_AGENT_KEYS = ("agent", "environment")
+_MOST_NOTES = 10
+# In a narrower terminal, two rates are left out and the level goes under the state.
+_WIDE = 130
 
-out = Console(highlight=False, markup=False, emoji=False)
+# In a pipe, each row stays on one line.
+_width = None if sys.stdout.isatty() or "COLUMNS" in os.environ else 250
+out = Console(highlight=False, markup=False, emoji=False, width=_width)
 err = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
 
 
@@ -34,37 +53,78 @@ def rate(count: Mapping[str, int]) -> str:
     return f"{count['k'] / count['n']:.1%}" if count["n"] else "no data"
 
 
+def utc(time: str) -> str:
+    return f"{time[:19].replace('T', ' ')} UTC"
+
+
+def headline(trigger: Mapping[str, Any], about: str) -> Text:
+    revokes = trigger["response"] == "revoke"
+    verb = ("REVOKED" if trigger["enforced"] else "WOULD REVOKE") if revokes else "ALERT"
+    colour = "dim" if trigger["status"] != "firing" else "bold red" if revokes else "yellow"
+    change = ""
+    if revokes:
+        before, cap = trigger["from_level"], trigger["revoke_to"]
+        change = f": {before} -> {cap}" if lowest([before, cap]) != before else f": capped at {cap}"
+    closed = "" if trigger["status"] == "firing" else f" ({trigger['status']})"
+    return plain(f"{verb} {about}{change}{closed}", colour)
+
+
 def show_triggers(triggers: Sequence[Mapping[str, Any]]) -> None:
     """Standing revocations first."""
     ordered = sorted(triggers, key=lambda t: (t["status"] != "firing", t["response"] != "revoke", t["time"]))
     for trigger in ordered[:MOST_ROWS]:
-        revokes = trigger["response"] == "revoke"
-        verb = ("REVOKED" if trigger["enforced"] else "WOULD REVOKE") if revokes else "ALERT"
-        colour = "dim" if trigger["status"] != "firing" else "bold red" if revokes else "yellow"
-        change = f": {trigger['from_level']} -> {trigger['revoke_to']}" if revokes else ""
-        closed = "" if trigger["status"] == "firing" else f" ({trigger['status']})"
-        out.print(plain(f"{verb} {describe(trigger['scope'])}{change}{closed}", colour))
-        out.print(plain(f"  {trigger['summary']}"))
-        if trigger["suspects"]:
-            back = describe(trigger["rollback_to"]) if trigger["rollback_to"] else "no earlier version"
-            out.print(plain(f"  suspect: {', '.join(trigger['suspects'])}; roll back to {back}"))
-        out.print(
-            plain(f"  {trigger['time'][:19].replace('T', ' ')} UTC, rule {trigger['rule']}, {trigger['id']}", "dim")
-        )
+        scope, suspects, back = trigger["scope"], trigger["suspects"], trigger["rollback_to"] or {}
+        telling = _briefly(scope, suspects) if len(versions_of(scope)) == len(VERSION_KEYS) else scope
+        out.print(headline(trigger, describe(telling)), soft_wrap=True)
+        lines = [plain(trigger["summary"])]
+        if suspects:
+            changes = {key: value for key, value in back.items() if scope.get(key) != value}
+            way_back = f"; roll back to {describe(changes)}" if changes else ""
+            lines.append(plain(f"suspect: {', '.join(suspects)}{way_back}"))
+        lines.append(plain(f"{utc(trigger['time'])}, rule {trigger['rule']}, {trigger['id']}", "dim"))
+        for line in lines:
+            out.print(" ", line, soft_wrap=True)
     _say_left_out(len(ordered), "triggers")
 
 
 def show_configurations(configurations: Sequence[Mapping[str, Any]]) -> None:
-    rows = table("Configuration", "Level", "Runs", *_COLUMNS.values())
-    for row in sorted(configurations, key=lambda row: not row["trigger_ids"])[:MOST_ROWS]:
-        rows.add_row(
-            plain(describe({key: row[key] for key in CONFIGURATION_KEYS})),
-            plain(row["level"], "red" if row["trigger_ids"] else ""),
-            f"{row['runs']:,}",
-            *(rate(row["metrics"][metric]) for metric in _COLUMNS),
-        )
+    """Worst first. Each is named by the versions that tell it from its agent's others."""
+    values: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+    for row, key in product(configurations, VERSION_KEYS):
+        values[row["agent"], key].add(row[key])
+    wide = out.width >= _WIDE
+    columns = dict(islice(_COLUMNS.items(), None if wide else 2))
+    rows = table("Configuration", *(("State", "Level") if wide else ("State, level",)), "Runs", *columns.values())
+    for column in rows.columns[1:]:
+        column.no_wrap = True
+    for column in rows.columns[-len(columns) - 1 :]:
+        column.justify = "right"
+    shown = sorted(configurations, key=lambda row: list(_STATE_COLOURS).index(row["state"]))[:MOST_ROWS]
+    notes = []
+    for row in shown:
+        varying = [key for key in VERSION_KEYS if len(values[row["agent"], key]) > 1]
+        name = describe(_briefly(row, varying) if row["runs"] else {key: row[key] for key in _AGENT_KEYS})
+        standing = plain(row["state"], _STATE_COLOURS[row["state"]]), plain(row["level"])
+        rates = (rate(row["metrics"][metric]) for metric in columns)
+        rows.add_row(plain(name), *(standing if wide else [Text("\n").join(standing)]), f"{row['runs']:,}", *rates)
+        if row["state"] in ("blind", "insufficient_evidence"):
+            notes.append(plain(f"{name}: {row['state_reason']}", "dim"))
     out.print(rows if configurations else "No runs.")
     _say_left_out(len(configurations), "configurations")
+    for note in notes[:_MOST_NOTES]:
+        out.print(note, soft_wrap=True)
+
+
+def count_states(configurations: Sequence[Mapping[str, Any]]) -> Text:
+    counts = Counter(row["state"] for row in configurations)
+    return Text(", ").join(Text(f"{counts[s]:,} {s}", colour) for s, colour in _STATE_COLOURS.items() if counts[s])
+
+
+def _briefly(configuration: Mapping[str, Any], keys: Sequence[str]) -> dict[str, str]:
+    """With no keys to go by, the model and the prompt; with neither of those, whatever was reported."""
+    usual = [key for key in ("model_version", "prompt_version") if configuration[key] != UNKNOWN]
+    kept = (*_AGENT_KEYS, *(keys or usual or VERSION_KEYS), "tenant", "tool")
+    return {key: configuration[key] for key in kept if key in configuration}
 
 
 def _say_left_out(count: int, what: str) -> None:

@@ -83,7 +83,7 @@ class Assessor:
         if pulse and _runs_are_missing(pulse):
             yield f"only {pulse.received:,} of the {pulse.counted:,} runs that its heartbeats count have arrived"
         if _finished(row) < MIN_RUNS:
-            yield f"{_finished(row)} of the {MIN_RUNS} finished runs that it takes"
+            yield f"{_finished(row)} of the {MIN_RUNS} finished runs needed"
         if OVERFLOW in (row["agent"], row["model_version"]):
             yield "many configurations are counted as one"
         for rule in self._limits:
@@ -94,7 +94,7 @@ class Assessor:
                 yield f"not shown to be within the limit of {rule.name}"
         baseline = self._baselines[owner_of(row)]
         if baseline < MIN_BASELINE_RUNS and any(rule.applies_to(row) for rule in self._drifts):
-            yield f"{baseline} of the {MIN_BASELINE_RUNS} runs that a baseline takes"
+            yield f"{baseline} of the {MIN_BASELINE_RUNS} runs needed for a baseline"
 
 
 def owner_of(row: Row) -> Owner:

@@ -3,7 +3,7 @@
 import heapq
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from random import Random
 from typing import Any
@@ -67,7 +67,7 @@ def life(first: Agent, stage: Stage, *changes: Change) -> Iterator[Timed]:
     def agent_at(time: float) -> Agent:
         return next((agent for since, agent in reversed(changes) if since <= time), first)
 
-    def plan(events: Iterator[Timed]) -> None:
+    def plan(events: Iterable[Timed]) -> None:
         for time, event in events:
             heapq.heappush(due, (time, next(order), event))
 
@@ -79,7 +79,9 @@ def life(first: Agent, stage: Stage, *changes: Change) -> Iterator[Timed]:
             if chance.random() * 1.25 < _busyness(next_run - stage.start) and agent.runs_per_minute:
                 # The start is part of the id, so that two stages can be sent to one monitor.
                 run_id = f"{agent.name}-{int(stage.start):x}-{chance.getrandbits(40):010x}"
-                plan(_run(agent, run_id, next_run, chance))
+                events = list(_run(agent, run_id, next_run, chance))
+                if all(time <= stage.end for time, event in events if event["type"] == "agent_run"):
+                    plan(events)
             next_run += chance.expovariate(1.25 * (agent.runs_per_minute or 1) / 60)
         while due and due[0][0] <= min(beat, stage.end):
             time, number, event = heapq.heappop(due)

@@ -1,10 +1,12 @@
 """What a scenario is."""
 
+import json
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from tygel.clock import from_seconds, rfc3339
+from tygel.clock import from_seconds, rfc3339, wall_clock
 
 Timed = tuple[float, dict[str, Any]]
 """Seconds since 1970, and an event without its `time`."""
@@ -28,9 +30,29 @@ class Scenario:
     play: Callable[[Stage], Iterable[Timed]]
     policy: str = ""
     hours: float = 6
+    # The share of the time that passes before the turn: enough for a baseline, with some left for the evidence.
+    calm: float = 0.75
 
     def events(self, stage: Stage) -> Iterator[dict[str, Any]]:
         return map(dated, self.play(stage))
+
+
+def in_real_time(timeline: Iterable[Timed], every: float, stop: threading.Event) -> Iterator[list[Timed]]:
+    """All that is past at once, and then what has come due every so many seconds, until `stop`."""
+    due: list[Timed] = []
+    now = wall_clock().timestamp()
+    for timed in timeline:
+        while timed[0] > now:
+            yield due
+            if stop.wait(every):
+                return
+            due, now = [], wall_clock().timestamp()
+        due.append(timed)
+    yield due
+
+
+def line_of(timed: Timed) -> bytes:
+    return json.dumps(dated(timed), separators=(",", ":")).encode()
 
 
 def dated(timed: Timed) -> dict[str, Any]:

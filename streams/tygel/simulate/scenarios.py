@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from tygel.simulate.agent import Agent, life
+from tygel.simulate.demo import DEMO
 from tygel.simulate.fleet import FLEET, INVOICES, MAIL, SUPPORT, granting, hijack, together, with_bad_prompt
 from tygel.simulate.nordic import NORDIC
 from tygel.simulate.scenario import Scenario, Stage, Timed
@@ -51,5 +52,6 @@ _SCENARIOS = (
         lambda stage: _fleet(stage, replace(INVOICES, silent=True)),
         GRANTS,
     ),
+    DEMO,
 )
 SCENARIOS = {scenario.name: scenario for scenario in (*_SCENARIOS, *NORDIC)}

@@ -1,5 +1,43 @@
-"""What is needed to tell a trigger's story."""
+"""A trigger's story, and a proposed policy."""
 
-from fastapi import APIRouter
+from typing import Annotated
 
-router = APIRouter()
+from fastapi import APIRouter, HTTPException
+from pydantic import BaseModel
+
+from tygel.autonomy.levels import Level
+from tygel.reports.proposal import NoTraffic, propose
+from tygel.reports.story import Story, story_of
+from tygel.web.access import Caller, needs
+from tygel.web.lists import Reader, configurations_for
+from tygel.web.problems import problems
+from tygel.web.services import Monitor
+
+router = APIRouter(prefix="/v1", tags=["explain"])
+
+
+class Proposal(BaseModel):
+    # YAML
+    policy: str
+
+
+@router.get("/triggers/{trigger_id}/story", responses=problems(404))
+def tell_story(services: Monitor, caller: Reader, trigger_id: str) -> Story:
+    """The trigger, the runs around it, and what else happened to its agent."""
+    book = services.ledger.book
+    trigger = book.triggers.get(trigger_id)
+    if not trigger or not caller.sees(trigger):
+        raise HTTPException(404, "there is no such trigger")
+    return story_of(services.database, book, services.policy, trigger, caller.sql_on_counts())
+
+
+@router.get("/policy/proposal", responses=problems(404))
+def propose_policy(
+    services: Monitor, caller: Annotated[Caller, needs("read", whole_fleet=True)], level: Level | None = None
+) -> Proposal:
+    """Grants and limits that fit the stored traffic. It changes nothing. `level` goes to sound configurations."""
+    seen = configurations_for(services, caller, {})
+    try:
+        return Proposal(policy=propose(services.database, services.ledger.book, seen, level))
+    except NoTraffic as error:
+        raise HTTPException(404, str(error)) from None

@@ -104,7 +104,8 @@ class BlindnessWatch(Watch):
                     pulses[owner] = replace(pulse, silent=True)
 
     def _count_coverage(self, pulses: dict[Owner, Pulse], moment: Moment) -> None:
-        if not pulses or not self._coverage_is_stale or moment.now < self._coverage_due:
+        caught_up = moment.heard_through >= moment.listening_since
+        if not (pulses and caught_up and self._coverage_is_stale) or moment.now < self._coverage_due:
             return
         began = time.monotonic()
         since = moment.heard_through - COVERAGE_WINDOW if moment.live else EPOCH

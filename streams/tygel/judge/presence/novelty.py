@@ -1,5 +1,6 @@
 """Alerts on an injection pattern that the fleet has not met before."""
 
+import math
 from collections.abc import Iterator
 from operator import itemgetter
 
@@ -27,7 +28,7 @@ class NoveltyWatch(Watch):
     def look(self, look: Look) -> list[Finding]:
         if not look.new.size or not (met := self._patterns(look)):
             return []
-        began = min(met[0]["first"], look.memo.get("began", met[0]["first"]))
+        began = min(float(met[0]["first"]), look.memo.get("began", math.inf))
         known: dict[str, float] = dict(look.memo.get("known", {}))
         alerted: list[float] = look.memo.get("alerted", [])
         findings: list[Finding] = []

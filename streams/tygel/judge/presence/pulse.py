@@ -84,7 +84,9 @@ _INSTANCES = ("beating", "stopped")
 
 def load_pulses(database: Database) -> dict[Owner, Pulse]:
     rows = database.rows(f"SELECT {', '.join(_COLUMNS)} FROM presence FINAL")
-    return {(r["agent"], r["environment"]): Pulse(**r | {name: dict(r[name]) for name in _INSTANCES}) for r in rows}
+    for row in rows:
+        row.update({name: dict(row[name]) for name in _INSTANCES})
+    return {(row["agent"], row["environment"]): Pulse(**row) for row in rows}
 
 
 def save_pulses(database: Database, pulses: Collection[Pulse]) -> None:

@@ -85,8 +85,8 @@ class RevisionWatch(Watch):
                     continue
                 standing[scope.get("agent")] += 1
                 seen.add(frozen(scope))
-            number = run["configuration_id"]
-            suspects[number] = min(run["first_minute"], suspects.get(number, run["first_minute"]))
+            number, minute = int(run["configuration_id"]), int(run["first_minute"])
+            suspects[number] = min(minute, suspects.get(number, minute))
             if latest and latest.closed_at:
                 dealt_with.append(f"configuration_id = {number} AND arrived <= {literal(latest.closed_at)}")
         if not suspects:

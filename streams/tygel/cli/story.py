@@ -1,0 +1,110 @@
+"""Prints a trigger's story, with a small chart."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+from rich.text import Text
+
+from tygel.autonomy.scope import describe
+from tygel.cli.show import headline, out, plain, rate, utc
+
+HEIGHT = 6
+_BLOCKS = " ▁▂▃▄▅▆▇█"
+_MARKS = {"onset": "o", "release": "R", "trigger": "▲"}
+_MARGIN = 9
+
+Json = Mapping[str, Any]
+
+
+def show_story(story: Json, replayed: bool) -> None:
+    trigger = story["trigger"]
+    out.print(headline(trigger, describe(trigger["scope"])), soft_wrap=True)
+    out.print(plain(trigger["summary"]), soft_wrap=True)
+    if story["chart"]:
+        out.print()
+        for line in _chart(story["chart"], story["history"]):
+            out.print(line, soft_wrap=True)
+    _section([(utc(step["time"]), step["what"]) for step in story["history"]])
+    _section([*_evidence(trigger["evidence"]), *_advice(trigger)])
+    if story["restore_command"]:
+        out.print("\nIf this had been live, it would be lifted by:" if replayed else "\nTo lift the cap:")
+        out.print(plain(f"  {story['restore_command']}", "bold"), soft_wrap=True)
+
+
+def _section(rows: Sequence[tuple[str, str]]) -> None:
+    width = max(len(label) for label, _ in rows) + 2
+    out.print()
+    for label, text in rows:
+        out.print(Text.assemble((label.ljust(width), "dim"), plain(text)), soft_wrap=True)
+
+
+def _evidence(evidence: Json) -> Iterator[tuple[str, str]]:
+    if interval := evidence.get("interval"):
+        yield "Rate", f"{rate(evidence)} (95%: {interval[0]:.1%} to {interval[1]:.1%})"
+    if control := evidence.get("control"):
+        yield "Beside it", f"{rate(control)} of {control['n']:,} runs"
+    for number, part in enumerate(evidence.get("slices", ())):
+        usual = f", against {part['reference']:.1%}" if part.get("reference") is not None else ""
+        yield "" if number else "Worst in", f"{part['key']} {part['value']}: {rate(part)} of {part['n']:,}{usual}"
+    lists = {
+        "Errors": [f"{name} ({runs:,})" for name, runs in evidence.get("error_classes", {}).items()],
+        "Event": [f"{name}={value}" for name, value in evidence.get("event", {}).items()],
+        "Instances": evidence.get("instances", ()),
+        "Sample runs": evidence.get("run_ids", ()),
+    }
+    yield from ((label, ", ".join(items)) for label, items in lists.items() if items)
+
+
+def _advice(trigger: Json) -> Iterator[tuple[str, str]]:
+    if trigger["suspects"]:
+        several = " (the data cannot tell them apart)" if trigger["metric"] and len(trigger["suspects"]) > 1 else ""
+        yield "Suspect", ", ".join(trigger["suspects"]) + several
+    elif trigger["metric"]:
+        yield "Suspect", "no version explains it"
+    if trigger["rollback_to"]:
+        yield "Roll back to", " ".join(f"{key}={value}" for key, value in trigger["rollback_to"].items())
+    yield "Trigger", f"{trigger['id']}, rule {trigger['rule']} ({trigger['kind']})"
+    yield from (
+        (label, trigger[key]) for label, key in (("Console", "url"), ("Runbook", "runbook_url")) if trigger[key]
+    )
+
+
+def _chart(chart: Json, history: Sequence[Json]) -> Iterator[Text]:
+    """A column for each step, in red where most of its runs are in the trigger's scope."""
+    points, metric, step = chart["points"], chart["metric"], chart["step_seconds"]
+    values = [(point["k"] / point["n"] if metric else point["n"]) if point["n"] else None for point in points]
+    reference = chart["reference"] if metric else None
+    top = max([reference or 0, *(value or 0 for value in values)]) or 1
+    reference_row = min(HEIGHT - 1, int(reference / top * HEIGHT)) if reference else None
+    width = 2 if len(points) <= 32 else 1
+
+    each = f"{step // 60} min" if step >= 60 else f"{step} s"
+    dashes = f"; ┄ is {reference:.1%}" if reference else ""
+    yield plain(f"{f'{metric} rate' if metric else 'runs'} per {each}{dashes}; · is no runs", "dim")
+    for row in reversed(range(HEIGHT)):
+        label = f"{top:.1%}" if metric else f"{top:,}"
+        line = Text(f"{label if row == HEIGHT - 1 else '' if row else '0':>{_MARGIN - 2}} │")
+        for point, value in zip(points, values, strict=True):
+            eighths = min(8, max(0, math.ceil((value or 0) / top * HEIGHT * 8) - 8 * row))
+            if eighths:
+                line.append(_BLOCKS[eighths] * width, "red" if 2 * point["inside_n"] > point["n"] else "cyan")
+            else:
+                line.append(("·" if value is None and not row else "┄" if row == reference_row else " ") * width, "dim")
+        yield line
+    yield from _axis(points, step, width, history)
+
+
+def _axis(points: Sequence[Json], step: int, width: int, history: Sequence[Json]) -> Iterator[Text]:
+    start = datetime.fromisoformat(points[0]["time"])
+    axis = ["─"] * (len(points) * width)
+    # Where two fall in one column, the trigger shows before a release, and a release before the onset.
+    for kind, mark in _MARKS.items():
+        for time in (datetime.fromisoformat(happening["time"]) for happening in history if happening["kind"] == kind):
+            if 0 <= (column := math.floor((time - start).total_seconds() / step * width)) < len(axis):
+                axis[column] = mark
+    first, last = (point["time"][11:16] for point in (points[0], points[-1]))
+    key = "  ".join(f"{mark} {kind}" for kind, mark in _MARKS.items() if mark in axis)
+    yield Text(f"{'└':>{_MARGIN}}{''.join(axis)}")
+    yield Text(f"{'':{_MARGIN}}{first}{f' {key} ':^{max(0, len(axis) - 10)}}{last}", "dim")
