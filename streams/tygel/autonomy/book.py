@@ -84,6 +84,17 @@ class Book:
                 past.apply(entry)
         return past
 
+    def grant_history(self, agent: str) -> list[tuple[datetime, Grants]]:
+        """The grants on this agent after each change, with the time of the change. As slow as `as_of`."""
+        past, history = Book(), []
+        for named, entry in list(self._moves):
+            if named in (agent, None):
+                before = past.grants
+                past.apply(entry)
+                if past.grants != before:
+                    history.append((entry.time, past.grants))
+        return history
+
     def apply(self, entry: Entry) -> None:
         match decision := entry.decision:
             case PolicyLoaded():

@@ -36,7 +36,7 @@ class Grants:
     default_level: Level = "offline"
     written: dict[str | None, list[Grant]] = field(default_factory=dict)
     promotions: dict[str | None, dict[FrozenScope, Promoted]] = field(default_factory=dict)
-    _tables: dict[str | None, Table] = field(default_factory=dict)
+    _tables: dict[str | None, Table] = field(default_factory=dict, compare=False)
 
     def near(self, agent: str | None) -> list[Grant]:
         return [grant for table in self._tables_near(agent) for grant in table.grants]

@@ -1,8 +1,10 @@
 """Scopes: values for some of a configuration's keys, `tenant` and `tool`. A key left out matches all."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
 from typing import Literal, get_args
 
+from tygel.errors import TygelError
 from tygel.events.types import CONFIGURATION_KEYS, UNKNOWN, UNREPORTED, VERSION_KEYS
 
 Scope = Mapping[str, str]
@@ -22,6 +24,26 @@ ScopeKey = Literal[
     "tool",
 ]
 SCOPE_KEYS: tuple[ScopeKey, ...] = get_args(ScopeKey)
+# As `describe` writes them, `model` is short for `model_version`.
+SPELLINGS: dict[str, str] = {key.removesuffix("_version"): key for key in SCOPE_KEYS} | {key: key for key in SCOPE_KEYS}
+
+
+class BadScope(TygelError):
+    """The words do not make a scope."""
+
+
+def parse_scope(words: Iterable[str]) -> dict[str, str]:
+    """From words such as `hr`, `model=m-2` and `tenant=nordic`. A bare word is the agent."""
+    scope: dict[str, str] = {}
+    for word in words:
+        name, _, value = word.partition("=") if "=" in word else ("agent", "", word)
+        if name not in SPELLINGS:
+            nearest = get_close_matches(name[:64], SCOPE_KEYS, n=1, cutoff=0)[0]
+            raise BadScope(f"unknown key {name[:64]!a}; did you mean `{nearest}`?")
+        if SPELLINGS[name] in scope or not value:
+            raise BadScope(f"`{SPELLINGS[name]}` should have one value; write other keys as key=value")
+        scope[SPELLINGS[name]] = value
+    return scope
 
 
 def frozen(scope: Scope) -> FrozenScope:

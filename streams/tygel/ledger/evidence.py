@@ -17,7 +17,7 @@ from tygel.policy.ladder import ReleaseGate
 from tygel.policy.model import Policy
 from tygel.store.database import Database
 from tygel.store.evaluations import Evaluations, Result, about, current
-from tygel.store.record import Record, known_configurations, record_of
+from tygel.store.record import Record, canary_record, known_configurations, record_of, runs_of
 from tygel.store.sql import literal
 
 _SUMMARY = {"configuration", "suite", "suite_revision", "dimension", "passed", "failed", "invalid", "attempts"}
@@ -68,10 +68,13 @@ def evidence_for(database: Database, policy: Policy, book: Book, scope: Scope, n
         (time for time, r in closed.items() if r.resolution == "fixed" or r.trigger.kind == "evaluation"), default=EPOCH
     )
     promotion = book.grants.promotion(scope)
-    since = max([*closed, promotion.canary.starts_at if promotion and promotion.canary else EPOCH])
+    if promotion and promotion.canary and promotion.canary.starts_at >= max(closed, default=EPOCH):
+        record = canary_record(database, scope, promotion.canary, policy.run_timeout)
+    else:
+        record = record_of(database, runs_of(scope, now - policy.history), max(closed, default=EPOCH))
     return Evidence(
         current(Evaluations(database).results(about(scope), rerun_until=rerun_until)),
-        record_of(database, scope, now - policy.history, since),
+        record,
         known_configurations(database, scope["agent"]),
     )
 

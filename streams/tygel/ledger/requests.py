@@ -23,7 +23,7 @@ class Refused(TygelError):
 
 
 class NotFound(TygelError):
-    """No trigger or review has that id."""
+    """What was asked about is not there."""
 
 
 def _is_duration(text: str) -> str:

@@ -46,6 +46,9 @@ class Result(BaseModel, frozen=True):
     failed_at: datetime | None
     failure_arrived: datetime | None
 
+    def __hash__(self) -> int:
+        return hash((*self.configuration.values(), self.suite, self.suite_revision, self.dimension, self.attempts))
+
     @property
     def cases(self) -> int:
         return self.passed + self.failed
@@ -76,7 +79,10 @@ class Evaluations:
         return {row["agent"] for row in found}
 
     def results(self, where: str, *, by_slice: bool = False, rerun_until: datetime = EPOCH) -> list[Result]:
-        """Oldest first. A failure that arrived by `rerun_until` gives way to a later pass of the same attempt."""
+        """Oldest first. A failure that arrived by `rerun_until` gives way to a later pass of the same attempt.
+
+        `where` may use the table's columns, with `heard` for when an attempt first arrived.
+        """
         keys = _listed((*_RESULT, "slice") if by_slice else _RESULT)
         rows = self._database.rows(
             f"""SELECT {keys}, countIf(verdict = 'pass') AS passed, countIf(verdict = 'fail') AS failed,
@@ -93,8 +99,11 @@ class Evaluations:
         return [Result(configuration={key: row[key] for key in CONFIGURATION_KEYS}, **row) for row in rows]
 
     def disagreements(self, one: Result, other: Result, where: str = "true") -> tuple[int, int]:
-        """Of the cases valid in both: how many only the first failed, and how many only the second."""
-        first, second = (self._cases("suite", f"{result.sql} AND {where}", EPOCH) for result in (one, other))
+        """Of the cases valid in both: how many only the first failed, and how many only the second.
+
+        `where` narrows the first one's attempts.
+        """
+        first, second = (self._cases("suite", sql, EPOCH) for sql in (f"{one.sql} AND {where}", other.sql))
         [row] = self._database.rows(
             f"""SELECT countIf(a.verdict = 'fail' AND b.verdict = 'pass') AS only_first,
                 countIf(a.verdict = 'pass' AND b.verdict = 'fail') AS only_second

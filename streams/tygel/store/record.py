@@ -1,18 +1,25 @@
 """What a scope has run: the evidence that people's decisions rest on."""
 
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
 from datetime import datetime, timedelta
+from itertools import chain
 
 from pydantic import BaseModel
 
-from tygel.autonomy.scope import Scope, configuration_of
+from tygel.autonomy.decisions import Canary
+from tygel.autonomy.scope import Scope, configuration_of, covers
+from tygel.autonomy.trigger import Trigger
+from tygel.events.columns import LATEST_TIME
 from tygel.events.types import CONFIGURATION_KEYS
-from tygel.store.database import Database
+from tygel.store.database import Database, Row
 from tygel.store.fold import WITH_PRECEDENCE, reported
 from tygel.store.metrics import METRICS
 from tygel.store.registry import OVERFLOW, configurations_of
-from tygel.store.sql import literal, within
+from tygel.store.sql import literal, one_of, within
 
 MOST_UNFOLDED = 1_000
+MOST_STOPS = 1_000_000
 # Inserts become visible a little out of order.
 _OVERLAP = timedelta(minutes=1)
 
@@ -28,11 +35,17 @@ class Record(BaseModel):
     attack_success: int
 
 
-def record_of(database: Database, scope: Scope, started_since: datetime, arrived_since: datetime) -> Record:
+def canary_record(database: Database, scope: Scope, canary: Canary, longest_run: timedelta) -> Record:
+    """The runs that were reported since the canary started, for the tenants that it admits."""
+    admitted = one_of("tenant", canary.tenants) if canary.tenants else "true"
+    return record_of(database, f"{runs_of(scope, canary.starts_at - longest_run)} AND {admitted}", canary.starts_at)
+
+
+def record_of(database: Database, where: str, arrived_since: datetime) -> Record:
     counts = ", ".join(f"countIf({METRICS[name].k}) AS {name}" for name in Record.model_fields if name in METRICS)
     [row] = database.rows(
         f"""SELECT count() AS runs, {counts} FROM runs FINAL
-        WHERE {runs_of(scope, started_since)} AND arrived >= {literal(arrived_since)} AND outcome != 'running'"""
+        WHERE {where} AND arrived >= {literal(arrived_since)} AND outcome != 'running'"""
     )
     return Record(**row)
 
@@ -41,6 +54,31 @@ def runs_of(scope: Scope, started_since: datetime) -> str:
     """A condition on `runs`. A run is not tied to one tool, so that key narrows nothing."""
     keys = within({key: value for key, value in scope.items() if key != "tool"})
     return f"{keys} AND minute >= toStartOfMinute({literal(started_since)})"
+
+
+def stops_reported(database: Database, triggers: Iterable[Trigger]) -> set[str]:
+    """The ids of the triggers under which a run of their scope reported an autonomy refusal or a denied action."""
+    keys = (*CONFIGURATION_KEYS, "tenant")
+    stop = "(type = 'refusal' AND kind = 'autonomy' OR type = 'action' AND result = 'denied')"
+    stops: dict[str, list[Row]] = {}
+    for row in database.rows(
+        f"""SELECT {", ".join(keys)}, tool, arraySort(groupArray(time)) AS times
+        FROM (SELECT run_id, tool, time FROM events WHERE {stop} ORDER BY time DESC LIMIT {MOST_STOPS}) AS stops
+        JOIN (
+            SELECT run_id, {", ".join(keys)} FROM runs FINAL WHERE run_key IN (SELECT run_key FROM events WHERE {stop})
+        ) AS stopped USING run_id GROUP BY ALL"""
+    ):
+        stops.setdefault(row["agent"], []).append(row)
+
+    def was_obeyed(trigger: Trigger) -> bool:
+        rows = stops.get(trigger.scope["agent"], []) if "agent" in trigger.scope else chain(*stops.values())
+        since, until = trigger.decided_at, trigger.closed_at or LATEST_TIME
+        return any(
+            covers(trigger.scope, row) and bisect_left(row["times"], since) < bisect_right(row["times"], until)
+            for row in rows
+        )
+
+    return {trigger.id for trigger in triggers if was_obeyed(trigger)}
 
 
 def known_configurations(database: Database, agent: str) -> list[dict[str, str]]:

@@ -7,14 +7,14 @@ from typing import Any
 from fastapi import APIRouter, FastAPI
 
 from tygel.policy.access import ROLES
-from tygel.web import control, decisions, events, explain, gate, lists, metrics, ofrep, otlp, probes
+from tygel.web import assurance, control, decisions, events, explain, gate, lists, metrics, ofrep, otlp, probes
 from tygel.web.access import Keyring, needs
 from tygel.web.origins import SameOrigin
 from tygel.web.problems import answer_problems, problems
 from tygel.web.services import Services
 
 # Routes are tried in order, so the busiest come first.
-GUARDED = (gate, ofrep, events, otlp, lists, decisions, explain, control, metrics)
+GUARDED = (gate, ofrep, events, otlp, lists, decisions, assurance, explain, control, metrics)
 
 
 def create_app(services: Services, pages: Sequence[APIRouter] = ()) -> FastAPI:

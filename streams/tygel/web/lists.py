@@ -8,8 +8,9 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
+from tygel.autonomy.book import Book
 from tygel.autonomy.gate import verdict
-from tygel.autonomy.levels import Level
+from tygel.autonomy.levels import Level, lowest
 from tygel.autonomy.scope import Scope, configuration_of, covers
 from tygel.autonomy.trigger import Trigger
 from tygel.events.types import CONFIGURATION_KEYS
@@ -89,17 +90,25 @@ def configurations_for(services: Services, caller: Caller, scope: Scope) -> list
     where = [caller.sql_on_counts(), within({"tenant": scope["tenant"]} if "tenant" in scope else {})]
     if keys:
         where.append(f"configuration_id IN (SELECT configuration_id FROM configurations WHERE {within(keys)})")
-    rows = configurations(services.database, services.ledger.book, all_of(where))
+    book, now = services.ledger.book, services.ledger.clock()
+    rows = configurations(services.database, book, all_of(where), policy=services.policy, now=now)
     rows = [row for row in rows if caller.covers_agent(row.agent) and covers(keys, vars(row))]
     tenant = caller.completed(scope).get("tenant")
-    if tenant is None:
+    if tenant is None and caller.tenants is None:
         return rows
-    book = services.ledger.book
-    judged = [verdict(book, {**configuration_of(vars(row)), "tenant": tenant}) for row in rows]
-    return [
-        row.model_copy(update={"level": own.level, "trigger_ids": own.trigger_ids})
-        for row, own in zip(rows, judged, strict=True)
-    ]
+    return [_for_tenant(row, book, caller, tenant) for row in rows if row.runs]
+
+
+def _for_tenant(row: Configuration, book: Book, caller: Caller, tenant: str | None) -> Configuration:
+    """Without what belongs to the whole agent, or to another tenant."""
+    tenants = [tenant] if tenant else sorted(caller.tenants or ())
+    judged = [verdict(book, {**configuration_of(vars(row)), "tenant": name}) for name in tenants]
+    capped = list(dict.fromkeys(id for own in judged for id in own.trigger_ids))
+    alerts = [id for id in row.alert_ids if caller.sees(book.triggers[id])]
+    own = {"level": lowest(own.level for own in judged), "trigger_ids": capped, "alert_ids": alerts}
+    if (capped, alerts) != (row.trigger_ids, row.alert_ids):
+        own |= {"state": "revoked" if capped else "insufficient_evidence", "state_reason": "see the tenant's triggers"}
+    return row.model_copy(update={**own, "coverage": None, "last_heard": None})
 
 
 @router.get("/triggers")

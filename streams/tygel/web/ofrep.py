@@ -9,6 +9,7 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ValidationError
 
 from tygel.autonomy.levels import Level
+from tygel.autonomy.scope import SPELLINGS
 from tygel.clock import rfc3339
 from tygel.web.access import Caller, needs
 from tygel.web.bodies import SmallBody
@@ -130,6 +131,6 @@ def _query(context: dict[str, Any]) -> dict[str, str]:
 
 @lru_cache(1024)
 def _misspelling_of(name: str) -> str | None:
-    spellings = {form: key for key in reversed(QUERY_KEYS) for form in (key, key.removesuffix("_version"))}
+    spellings = {**SPELLINGS, "requested_model": "requested_model"}
     close = get_close_matches(name.lower(), spellings, n=1, cutoff=0.8)
     return spellings[close[0]] if close else None

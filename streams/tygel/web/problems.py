@@ -9,6 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 
+from tygel.autonomy.scope import BadScope
 from tygel.ledger.requests import NotFound, Refused
 from tygel.store.database import StoreError
 from tygel.store.writer import WriterFull
@@ -66,6 +67,10 @@ def answer_problems(app: FastAPI) -> None:
     @app.exception_handler(NotFound)
     async def not_found(request: Request, error: NotFound) -> JSONResponse:
         return JSONResponse({"detail": str(error)}, 404)
+
+    @app.exception_handler(BadScope)
+    async def bad_scope(request: Request, error: BadScope) -> JSONResponse:
+        return JSONResponse({"detail": str(error)}, 422)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> JSONResponse:

@@ -1,0 +1,110 @@
+"""The commands that show the evidence around decisions."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import quote
+
+import typer
+
+from tygel.cli.options import DEFAULT_DATA, DEFAULT_URL, AsJson, DataFolder, PolicyFile, Url
+
+app = typer.Typer()
+audit = typer.Typer(help="Check the ledger.", no_args_is_help=True)
+app.add_typer(audit, name="audit")
+
+
+@app.command()
+def compare(
+    a: Annotated[str, typer.Argument(metavar="A", help="An agent and versions, such as hr,model=m-2,prompt=p-7")],
+    b: Annotated[str, typer.Argument(metavar="B", help="What is different, such as prompt=p-8")],
+    files: Annotated[
+        list[Path] | None, typer.Option("--file", help="Read this event file, and not a running Tygel.")
+    ] = None,
+    policy: PolicyFile = None,
+    url: Url = DEFAULT_URL,
+    data: DataFolder = DEFAULT_DATA,
+    as_json: AsJson = False,
+) -> None:
+    """Show how two versions differ on each dimension, in evaluation, shadow, canary and production."""
+    from tygel.cli.client import Client
+    from tygel.cli.show_assurance import show_comparison
+
+    if files:
+        comparison = _compare_in(files, policy, a, b)
+    else:
+        comparison = Client(url, data).call("GET", "/v1/comparison", params={"a": a, "b": b})
+    (_dump if as_json else show_comparison)(comparison)
+
+
+@app.command()
+def evaluations(
+    scope: Annotated[list[str] | None, typer.Argument(metavar="[AGENT] [KEY=VALUE]...")] = None,
+    url: Url = DEFAULT_URL,
+    data: DataFolder = DEFAULT_DATA,
+    as_json: AsJson = False,
+) -> None:
+    """Show evaluation results for each dimension and slice."""
+    from tygel.autonomy.scope import parse_scope
+    from tygel.cli.client import Client
+    from tygel.cli.show_assurance import show_evaluations
+
+    found = Client(url, data).everything("evaluations", **parse_scope(scope or ()))
+    (_dump if as_json else show_evaluations)({"evaluations": found})
+
+
+@app.command()
+def drain(trigger_id: str, url: Url = DEFAULT_URL, data: DataFolder = DEFAULT_DATA, as_json: AsJson = False) -> None:
+    """List the runs that were in flight at a revocation."""
+    from tygel.cli.client import Client
+    from tygel.cli.show_assurance import show_drain
+
+    found = Client(url, data).call("GET", f"/v1/triggers/{quote(trigger_id, safe='')}/drain")
+    (_dump if as_json else show_drain)(found)
+
+
+@audit.command()
+def verify(
+    head: Annotated[
+        str | None, typer.Option(metavar="[SEQUENCE:]HASH", help="A head kept elsewhere, to show a truncation.")
+    ] = None,
+    offline: Annotated[
+        bool, typer.Option("--offline", help="Read the stopped install in --data, or TYGEL_CLICKHOUSE, directly.")
+    ] = False,
+    url: Url = DEFAULT_URL,
+    data: DataFolder = DEFAULT_DATA,
+    as_json: AsJson = False,
+) -> None:
+    """Report integrity, authorization and effect apart. Exits with 1 if any of them has failed."""
+    from tygel.cli.client import Client
+    from tygel.cli.show_assurance import CLAIMS, show_audit
+
+    if offline:
+        report = _audit_in(data, head)
+    else:
+        report = Client(url, data).call("GET", "/v1/audit", params={} if head is None else {"head": head})
+    (_dump if as_json else show_audit)(report)
+    raise typer.Exit(any(report[claim]["status"] == "failed" for claim in CLAIMS))
+
+
+def _compare_in(files: list[Path], policy_file: Path | None, a: str, b: str) -> Any:
+    from tygel.intake.files import read_pieces
+    from tygel.ledger.ledger import Ledger
+    from tygel.policy.load import load_policy
+    from tygel.replay import replay, scratch_database
+    from tygel.reports.compare import compare, sides_of
+
+    sides, policy = sides_of(a, b), load_policy(policy_file)
+    with scratch_database() as database:
+        replay((piece for file in files for piece in read_pieces(file)), policy, database)
+        ledger = Ledger(database)
+        ledger.catch_up()
+        return compare(database, ledger.book, policy, *sides).model_dump(mode="json")
+
+
+def _audit_in(data: Path, head: str | None) -> Any:
+    raise NotImplementedError
+
+
+def _dump(answer: Any) -> None:
+    print(json.dumps(answer))
