@@ -39,6 +39,11 @@ class Trigger(BaseModel, frozen=True):
     def caps(self) -> bool:
         return self.response == "revoke" and self.enforced
 
+    @property
+    def subject(self) -> dict[str, str]:
+        """The scope, narrowed to the configuration and tenant of its evidence where that is one event."""
+        return {**self.evidence.get("configuration", {}), **self.scope}
+
     def restored(self, now: datetime) -> "Trigger":
         return self.model_copy(update={"status": "restored", "closed_at": max(now, self.time)})
 

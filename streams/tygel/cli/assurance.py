@@ -10,8 +10,8 @@ import typer
 from tygel.cli.options import DEFAULT_DATA, DEFAULT_URL, AsJson, DataFolder, PolicyFile, Url
 
 app = typer.Typer()
-audit = typer.Typer(help="Check the ledger.", no_args_is_help=True)
-app.add_typer(audit, name="audit")
+audits = typer.Typer(help="Check the ledger.", no_args_is_help=True)
+app.add_typer(audits, name="audit")
 
 
 @app.command()
@@ -63,7 +63,7 @@ def drain(trigger_id: str, url: Url = DEFAULT_URL, data: DataFolder = DEFAULT_DA
     (_dump if as_json else show_drain)(found)
 
 
-@audit.command()
+@audits.command()
 def verify(
     head: Annotated[
         str | None, typer.Option(metavar="[SEQUENCE:]HASH", help="A head kept elsewhere, to show a truncation.")
@@ -103,7 +103,18 @@ def _compare_in(files: list[Path], policy_file: Path | None, a: str, b: str) -> 
 
 
 def _audit_in(data: Path, head: str | None) -> Any:
-    raise NotImplementedError
+    from contextlib import closing
+
+    from tygel.ledger.audit import audit
+    from tygel.ledger.ledger import Ledger
+    from tygel.serve.home import in_folder, on_server
+    from tygel.settings import BadSetting, Settings
+
+    settings = Settings.load()
+    if not (settings.clickhouse or (data / "clickhouse").is_dir()):
+        raise BadSetting(f"{data} is not a data folder of Tygel's")
+    with closing(on_server(settings) if settings.clickhouse else in_folder(settings, data, False, False)) as home:
+        return audit(Ledger(home.database, home.ledger_key), home.database, head).model_dump(mode="json")
 
 
 def _dump(answer: Any) -> None:

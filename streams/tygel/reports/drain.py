@@ -41,7 +41,7 @@ def drain_of(database: Database, policy: Policy, trigger: Trigger, where: str = 
             multiIf(outcome = 'running', 'draining', outcome = 'unknown', 'uncertain', 'finished') AS state
         FROM runs FINAL
         WHERE {runs_of(trigger.scope, trigger.decided_at - policy.run_timeout)} AND {where}
-            AND minute <= {revoked} AND started <= {revoked} AND (outcome = 'running' OR finished_at > {revoked})
+            AND minute <= {revoked} AND started <= {revoked} AND ifNull(finished_at > {revoked}, true)
         ORDER BY indexOf(['uncertain', 'draining', 'finished'], state), started, run_id LIMIT {MOST_LISTED} BY state"""
     )
     counts = {row["state"]: row["in_state"] for row in rows}

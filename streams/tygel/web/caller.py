@@ -34,7 +34,7 @@ class Caller:
 
     def sees(self, trigger: Trigger) -> bool:
         """A trigger on a wider scope is shown if its evidence is one event of this caller's."""
-        return self.covers({**trigger.evidence.get("configuration", {}), **trigger.scope})
+        return self.covers(trigger.subject)
 
     def sql(self, agent: str = "agent", tenant: str = "tenant") -> str:
         """A condition for the rows that this caller may see, given the columns that say whose a row is."""

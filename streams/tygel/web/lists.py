@@ -84,14 +84,14 @@ def list_configurations(
     return Configurations(configurations=found, next_cursor=cursor)
 
 
-def configurations_for(services: Services, caller: Caller, scope: Scope) -> list[Configuration]:
-    """The configurations in the scope, as far as the caller may see them."""
+def configurations_for(services: Services, caller: Caller, scope: Scope, where: str = "true") -> list[Configuration]:
+    """The configurations in the scope, as far as the caller may see them. `where` is on `counts`."""
     keys = {key: value for key, value in scope.items() if key in CONFIGURATION_KEYS}
-    where = [caller.sql_on_counts(), within({"tenant": scope["tenant"]} if "tenant" in scope else {})]
+    conditions = [where, caller.sql_on_counts(), within({"tenant": scope["tenant"]} if "tenant" in scope else {})]
     if keys:
-        where.append(f"configuration_id IN (SELECT configuration_id FROM configurations WHERE {within(keys)})")
+        conditions.append(f"configuration_id IN (SELECT configuration_id FROM configurations WHERE {within(keys)})")
     book, now = services.ledger.book, services.ledger.clock()
-    rows = configurations(services.database, book, all_of(where), policy=services.policy, now=now)
+    rows = configurations(services.database, book, all_of(conditions), policy=services.policy, now=now)
     rows = [row for row in rows if caller.covers_agent(row.agent) and covers(keys, vars(row))]
     tenant = caller.completed(scope).get("tenant")
     if tenant is None and caller.tenants is None:
