@@ -94,12 +94,20 @@ def promote(
     from tygel.autonomy.scope import describe, parse_scope
 
     back = parse_scope(rollback_to) if rollback_to else None
-    limits = {"tenants": tenants, "max_runs": max_runs, "max_failures": max_failures, "duration": duration, "rollback_to": back}
+    limits = {
+        "tenants": tenants,
+        "max_runs": max_runs,
+        "max_failures": max_failures,
+        "duration": duration,
+        "rollback_to": back,
+    }
     canary = {key: value for key, value in limits.items() if value is not None} or None
     path = "promotions?dry_run=true" if dry_run else "promotions"
 
     def tell(done: Any) -> list[str]:
-        lines = [f"{'WOULD PROMOTE' if dry_run else 'PROMOTED'} {describe(done['scope'])}: {done['from_level']} -> {to}"]
+        lines = [
+            f"{'WOULD PROMOTE' if dry_run else 'PROMOTED'} {describe(done['scope'])}: {done['from_level']} -> {to}"
+        ]
         if frozen := done["canary"]:
             lines += [
                 f"  stops at {frozen['max_runs']:,} runs, past {frozen['max_failures']:,} failures, "

@@ -148,7 +148,10 @@ class _Effects:
                 self._triggers[decision.trigger.id] = decision
         if isinstance(decision, Revoked):
             self._revocations[decision.trigger.id] = (entry.sequence, self._receivers)
-        if isinstance(decision, Revoked | AlertRaised) and decision.trigger.evidence.get("check") == "acted_while_revoked":
+        if (
+            isinstance(decision, Revoked | AlertRaised)
+            and decision.trigger.evidence.get("check") == "acted_while_revoked"
+        ):
             self._disobeyed[decision.trigger.id] = f"{decision.trigger.id}: {decision.trigger.summary}"
 
     def claim(self, database: Database) -> Claim:

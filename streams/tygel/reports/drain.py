@@ -26,7 +26,9 @@ class InFlight(BaseModel):
 class Drain(BaseModel):
     trigger_id: str
     draining: int = Field(0, description="Runs that have not reported an outcome yet.")
-    uncertain: int = Field(0, description="Runs that never reported, or reported `unknown`. Their effects are not known.")
+    uncertain: int = Field(
+        0, description="Runs that never reported, or reported `unknown`. Their effects are not known."
+    )
     finished: int = 0
     runs: list[InFlight] = Field([], description=f"The first {MOST_LISTED:,}: uncertain, then draining, then finished.")
 
