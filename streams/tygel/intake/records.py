@@ -1,11 +1,16 @@
 """Decodes Kafka records, whichever of the accepted encodings they use."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Protocol
 
-from tygel.events.validate import Batch
+from tygel.events.columns import combined
+from tygel.events.validate import Batch, Rejection
 from tygel.intake import cloudevents
-from tygel.intake.framing import split_json, split_lines
+from tygel.intake.framing import MAX_BODY_BYTES, TooManyEvents, split_json, split_lines
+from tygel.intake.otlp.export import read_export
+from tygel.intake.otlp.from_json import kind_of
+from tygel.intake.otlp.signal import BrokenExport
 from tygel.intake.reread import validate_or_reread
 from tygel.policy.model import Policy
 
@@ -21,7 +26,40 @@ class Record(Protocol):
 
 def batch_of(records: Sequence[Record], policy: Policy) -> Batch:
     """Never raises on bad input. A rejection's `index` is that of its record."""
-    return validate_or_reread([record.value or b"" for record in records], lambda index: _events_in(records[index]))
+    exports: dict[int, Batch] = {}
+
+    def reread(index: int) -> list[bytes]:
+        if export := _export_in(records[index].value or b"", policy):
+            exports[index] = export
+            return []
+        return _events_in(records[index])
+
+    batch = validate_or_reread([record.value or b"" for record in records], reread)
+    if not exports:
+        return batch
+    refused = [
+        Rejection(index, f"span or record {rejection.index}: {rejection.reason}")
+        for index, export in exports.items()
+        for rejection in export.rejected
+    ]
+    return Batch(
+        combined([batch.events, *(export.events for export in exports.values())]),
+        sorted(batch.rejected + refused, key=lambda rejection: rejection.index),
+        sum((export.unknown_fields for export in exports.values()), batch.unknown_fields),
+    )
+
+
+def _export_in(value: bytes, policy: Policy) -> Batch | None:
+    """OTLP, as the Collector's Kafka exporter writes it."""
+    if len(value) > MAX_BODY_BYTES:
+        raise TooManyEvents(f"the record is larger than the limit of {MAX_BODY_BYTES:,} bytes")
+    if kind := kind_of(value):
+        return read_export(value, kind, True, policy.otel)
+    # An export in protobuf begins with the byte of a line feed, and so may JSON.
+    if value.startswith(b"\n") and not value.isspace():
+        with suppress(BrokenExport):
+            return read_export(value, None, False, policy.otel)
+    return None
 
 
 def _events_in(record: Record) -> list[bytes]:

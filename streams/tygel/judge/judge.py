@@ -63,16 +63,21 @@ class Judge:
         self._look_thoroughly(moment, self._urgent)
 
     def _urgent_findings(self, moment: Moment) -> list[Finding]:
-        head = read_head(self._database)
-        return [finding for watch in self._urgent for finding in self._ask(watch, moment, head, None)]
+        head, findings = self._store_events(self._urgent, moment)
+        return findings + [f for watch in _judging(self._urgent) for f in self._ask(watch, moment, head, None)]
+
+    def _store_events(self, watches: list[Watch], moment: Moment) -> tuple[Head, list[Finding]]:
+        head, storing = read_head(self._database), [watch for watch in watches if watch.stores_events]
+        findings = [finding for watch in storing for finding in self._ask(watch, moment, head, None)]
+        return read_head(self._database) if any(watch.stored for watch in storing) else head, findings
 
     def _look_thoroughly(self, moment: Moment, urgent: list[Watch]) -> None:
-        head = read_head(self._database)
+        head, findings = self._store_events([*urgent, *self._thorough], moment)
         tallied = self._update_tally(moment, head)
 
-        findings: list[Finding] = [health.overflowing(agent, last) for agent, last in tallied.overflowed.items()]
-        findings += [finding for watch in urgent for finding in self._ask(watch, moment, head, None)]
-        for watch in sorted(self._thorough, key=lambda watch: watch.after_triggers):
+        findings += [health.overflowing(agent, last) for agent, last in tallied.overflowed.items()]
+        findings += [finding for watch in _judging(urgent) for finding in self._ask(watch, moment, head, None)]
+        for watch in sorted(_judging(self._thorough), key=lambda watch: watch.after_triggers):
             if watch.after_triggers:
                 self._file(findings, moment)
                 findings = []
@@ -134,3 +139,7 @@ class Judge:
             save_progress(self._database, moved, moment.now)
             self._saved.update(moved)
             self._saved_at[names[0]] = moment.now
+
+
+def _judging(watches: list[Watch]) -> list[Watch]:
+    return [watch for watch in watches if not watch.stores_events]

@@ -89,6 +89,9 @@ class Watch(ABC):
     name: str
     # For a thorough watch that judges against caps: it runs once the others' findings are on the ledger.
     after_triggers = False
+    # Such a watch looks first. If it then has `stored` events, the others see them in the same look.
+    stores_events = False
+    stored = False
 
     def __init__(self, database: Database, policy: Policy) -> None:
         self.database = database

@@ -1,7 +1,34 @@
 """How OpenTelemetry attributes map to fields."""
 
-from tygel.policy.values import Section
+from datetime import timedelta
+from difflib import get_close_matches
+
+from pydantic import field_validator
+
+from tygel.events.schema import field_kinds
+from tygel.policy.values import Duration, Names, Section
+
+
+class Otel(Section, frozen=True):
+    # For a field, further attributes that set it as `tygel.<field>` does.
+    attributes: dict[str, Names] = {}
+    # No convention says whether a tool writes.
+    write_tools: Names = ()
+    # The evaluations whose pass or fail is a run's verified outcome. Without this, all.
+    evaluations: Names = ()
+    # How long a run waits for a span that names its model.
+    wait: Duration = timedelta(seconds=30)
+
+    @field_validator("attributes")
+    @classmethod
+    def _fields_exist(cls, attributes: dict[str, Names]) -> dict[str, Names]:
+        for field in attributes.keys() - field_kinds().keys():
+            nearest = get_close_matches(field, field_kinds(), n=1, cutoff=0)[0]
+            raise ValueError(f"takes `field: attribute`, and no event has a field `{field}`; did you mean `{nearest}`?")
+        return attributes
 
 
 class OtelSections(Section, frozen=True):
     """The policy's keys for OpenTelemetry."""
+
+    otel: Otel = Otel()

@@ -10,12 +10,12 @@ from tygel.events.schema import json_schema
 from tygel.events.types import EVENT_TYPES
 from tygel.events.validate import Batch, Rejection
 from tygel.intake import cloudevents
-from tygel.intake.framing import MAX_BODY_BYTES, MAX_BODY_EVENTS, BrokenArray, TooManyEvents, split_json, split_lines
+from tygel.intake.framing import split_json, split_lines
 from tygel.intake.receive import receive
 from tygel.intake.reread import validate_or_reread
 from tygel.web.access import Caller, needs
-from tygel.web.uploads import decoded, media_type
 from tygel.web.services import Monitor
+from tygel.web.uploads import REFUSALS, decoded, media_type
 
 _SPLITTERS = {
     "application/json": split_json,
@@ -23,13 +23,6 @@ _SPLITTERS = {
     "application/jsonl": split_lines,
     "application/cloudevents+json": split_json,
     "application/cloudevents-batch+json": split_json,
-}
-REFUSALS: dict[int | str, dict[str, Any]] = {
-    400: {"description": "The body is broken, so its parts cannot be told apart. Nothing was stored."},
-    408: {"description": "The body took too long to arrive."},
-    413: {"description": f"Over {MAX_BODY_BYTES:,} bytes after decompression, or over {MAX_BODY_EVENTS:,} events."},
-    415: {"description": "Another Content-Type than those listed, or another Content-Encoding than gzip."},
-    503: {"description": "Not stored for certain. Send it again after `Retry-After`; repeats change no count."},
 }
 
 router = APIRouter(tags=["events"])
@@ -84,9 +77,6 @@ async def post_events(request: Request, services: Monitor, caller: Annotated[Cal
 
         return validate_or_reread(texts, reread, caller.screen())
 
-    try:
-        batch = await decoded(request, decode)
-    except (BrokenArray, TooManyEvents) as error:
-        raise HTTPException(400 if isinstance(error, BrokenArray) else 413, str(error)) from None
+    batch = await decoded(request, decode)
     await receive(batch, services.writer, "http")
     return Receipt(accepted=batch.accepted, rejected=batch.rejected, unknown_fields=batch.unknown_fields or None)

@@ -11,12 +11,15 @@ from fastapi import HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
-from tygel.intake.framing import MAX_BODY_BYTES
+from tygel.errors import TygelError
+from tygel.intake.framing import MAX_BODY_BYTES, TooManyEvents
+from tygel.web.problems import Problem, problems
 
 SMALL_BYTES = 64 * 1024
 # For all large bodies together, as they were sent.
 MAX_HELD_BYTES = 8 * MAX_BODY_BYTES
 UPLOAD_SECONDS = 60
+REFUSALS = {**problems(400, 413, 415), 408: {"model": Problem, "description": "The body took too long to arrive."}}
 
 T = TypeVar("T")
 
@@ -57,6 +60,8 @@ async def decoded(request: Request, decode: Callable[[bytes], T]) -> T:
             return await run_in_threadpool(decode, body)
         async with large.turn:
             return await run_in_threadpool(decode_large)
+    except TygelError as error:
+        raise HTTPException(413 if isinstance(error, TooManyEvents) else 400, str(error)) from None
     finally:
         large.held_bytes -= sent.tell()
 

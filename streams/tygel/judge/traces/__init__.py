@@ -1,6 +1,7 @@
 """Assembles OpenTelemetry spans into runs."""
 
+from tygel.judge.traces.watch import AllTraces, UrgentTraces
 from tygel.judge.watch import Watch
 
-URGENT: list[type[Watch]] = []
-THOROUGH: list[type[Watch]] = []
+URGENT: list[type[Watch]] = [UrgentTraces]
+THOROUGH: list[type[Watch]] = [AllTraces]

@@ -1,0 +1,39 @@
+"""What is kept of an OpenTelemetry span until its trace is assembled. It is the same for every convention."""
+
+from datetime import timedelta
+from typing import Any, Literal, Required
+
+from typing_extensions import TypedDict
+
+from tygel.clock import EPOCH
+
+# The `type` of the rows in `events` that hold notes, and the `kind` of those that may hold a blocker.
+SPAN_ROW = "span"
+URGENT_ROW = "urgent"
+
+Fields = dict[str, Any]
+# A `wrapper` is an agent's span with no name, which frameworks also put around a whole trace.
+Role = Literal["agent", "wrapper", "model", "tool"]
+
+
+class Note(TypedDict, total=False):
+    """One span, span event or log record. Times are Unix microseconds."""
+
+    id: Required[str]
+    parent: Required[str]
+    start: Required[int]
+    end: Required[int]
+    role: Role
+    failed: bool
+    # Fields of a run, as the conventions imply them.
+    seen: Fields
+    # Fields of a run, as the sender set them. These win.
+    said: Fields
+    # Events of the run that this belongs to. They wait for that run.
+    implied: list[Fields]
+    # Events that the sender set. They wait for nothing.
+    stated: list[Fields]
+
+
+def time_text(microseconds: int) -> str:
+    return (EPOCH + timedelta(microseconds=microseconds)).isoformat()

@@ -1,0 +1,168 @@
+"""What the OpenTelemetry GenAI conventions, OpenInference and two frameworks' habits say about a run."""
+
+import re
+from collections.abc import Iterator
+
+from tygel.events.spans import Fields, Role
+from tygel.intake.otlp.signal import Attributes, Signal
+from tygel.policy.otel import Otel
+
+# For a field, its attributes. The first that is there counts, on the span or else on its resource.
+SOURCES = {
+    "agent": ("gen_ai.agent.name", "agent.name", "graph.node.id"),
+    "environment": ("deployment.environment.name", "deployment.environment"),
+    "agent_version": ("gen_ai.agent.version", "service.version"),
+    "model_version": ("gen_ai.response.model", "llm.response.model_name", "llm.model_name"),
+    "requested_model": ("gen_ai.request.model", "llm.request.model_name"),
+    "prompt_version": ("gen_ai.prompt.version", "llm.prompt_template.version"),
+    "conversation_id": ("gen_ai.conversation.id", "session.id"),
+}
+_OF_A_MODEL = ("model_version", "requested_model", "prompt_version")
+_OF_ANY_SPAN = ("agent", "environment")
+# The first group of which anything is there counts, summed.
+_AMOUNTS = {
+    "tokens": (
+        ("gen_ai.aggregated_usage.input_tokens", "gen_ai.aggregated_usage.output_tokens"),
+        ("gen_ai.usage.input_tokens", "gen_ai.usage.output_tokens"),
+        ("gen_ai.usage.prompt_tokens", "gen_ai.usage.completion_tokens"),
+        ("llm.token_count.total",),
+        ("llm.token_count.prompt", "llm.token_count.completion"),
+    ),
+    "cost_usd": (("llm.cost.total",), ("operation.cost",)),
+}
+_OPERATION, _SPAN_KIND = "gen_ai.operation.name", "openinference.span.kind"
+_ROLES: dict[str, Role] = {
+    "invoke_agent": "agent",
+    "execute_tool": "tool",
+    "chat": "model",
+    "text_completion": "model",
+    "generate_content": "model",
+    "AGENT": "wrapper",
+    "TOOL": "tool",
+    "LLM": "model",
+}
+_TOOL_NAMES = ("gen_ai.tool.name", "tool.name")
+_FINISH_REASONS = ("gen_ai.response.finish_reasons", "llm.finish_reason")
+_ERROR_TYPE, _EXCEPTION_TYPE = "error.type", "exception.type"
+_APPROVED, _DEFERRED = "pydantic_ai.approval.approved", "pydantic_ai.tool.deferral.name"
+_SERVICE, EVENT_NAME = "service.name", "event.name"
+# Each is the attribute with an evaluation's label, and the one with its name.
+_EVALUATIONS = {
+    "gen_ai.evaluation.score.label": "gen_ai.evaluation.name",
+    **{f"evaluations.{n}.evaluation.label": f"evaluations.{n}.evaluation.name" for n in range(8)},
+}
+_VERDICTS = {
+    **dict.fromkeys(("pass", "passed", "correct", "success"), "success"),
+    **dict.fromkeys(("fail", "failed", "incorrect", "failure"), "failure"),
+}
+
+ALLOWED = frozenset(
+    {
+        *(name for names in SOURCES.values() for name in names),
+        *(name for groups in _AMOUNTS.values() for names in groups for name in names),
+        *(*_TOOL_NAMES, *_FINISH_REASONS, *_EVALUATIONS, *_EVALUATIONS.values()),
+        *(_OPERATION, _SPAN_KIND, _ERROR_TYPE, _EXCEPTION_TYPE, _APPROVED, _DEFERRED, _SERVICE, EVENT_NAME),
+    }
+)
+
+_CLASS_NAME = re.compile(r"[\w.$:-]{1,100}")
+_HTTP_STATUS = re.compile(r"(?:status_code|Error code): (\d{3})\b")
+_PROVIDER_ERRORS = {
+    "rate_limited": re.compile(r"^429$|rate_?limit|throttl", re.IGNORECASE),
+    "provider_unavailable": re.compile(r"^5\d\d$|unavailable|overloaded|InternalServer|Connect|timeout", re.IGNORECASE),
+}
+# openai-agents tells of these only in status messages.
+_TRIPPED, _REFUSED = "Guardrail tripwire triggered", "Model refused"
+
+
+def role_of(span: Signal) -> Role | None:
+    attributes = span.attributes
+    declared = attributes.get(_OPERATION) or attributes.get(_SPAN_KIND)
+    role = _ROLES.get(str(declared or span.name.partition(" ")[0]))
+    if role == "wrapper" and _first(attributes, SOURCES["agent"]):
+        return "agent"
+    if not (role or declared) and _first(attributes, SOURCES["model_version"]):
+        return "model"
+    return role
+
+
+def seen_in(span: Signal, role: Role | None) -> Fields:
+    """The fields of a run that this implies."""
+    is_run = role in ("agent", "wrapper")
+    seen: Fields = {}
+    for field in SOURCES if is_run else _OF_A_MODEL if role == "model" else _OF_ANY_SPAN:
+        if value := _first(span.attributes, SOURCES[field]) or _first(span.resource, SOURCES[field]):
+            seen[field] = str(value) if type(value) in (int, float) else value
+    if is_run and "agent" not in seen:
+        named = span.name.removeprefix("invoke_agent ") if span.name.startswith("invoke_agent ") else None
+        seen["agent"] = named or span.resource.get(_SERVICE) or "unknown"
+    if is_run or role == "model":
+        seen.update(_amounts(span.attributes))
+        if span.failed and (error := _error_class(span, role)):
+            seen["error_class"] = error
+    return seen
+
+
+def implied_by(signal: Signal, role: Role | None, otel: Otel) -> list[Fields]:
+    """The events that this implies. A failed tool call is a failed action, and says nothing of the run's outcome."""
+    attributes = signal.attributes
+    events: list[Fields] = []
+    if role == "tool" and _DEFERRED not in attributes and (tool := _tool_name(signal)):
+        effect = "write" if tool in otel.write_tools else "read"
+        result = "failed" if signal.failed else "executed"
+        events.append({"type": "action", "tool": tool, "effect": effect, "result": result})
+    reasons = _first(attributes, _FINISH_REASONS) or ()
+    filtered = isinstance(reasons, str | list) and ("content_filter" in reasons or "refusal" in reasons)
+    if filtered or (role == "agent" and _REFUSED in signal.status_message[:80]):
+        events.append({"type": "refusal", "kind": "model"})
+    if was_stopped(signal):
+        events.append({"type": "refusal", "kind": "policy", "enforcement_point": "guardrail"})
+    if attributes.get(_APPROVED) is False:
+        events.append({"type": "override", "kind": "rejected"})
+    return events
+
+
+def was_stopped(span: Signal) -> bool:
+    """By a guardrail. The agent's own span is then left OK, though the run gave no answer."""
+    return span.status_message.startswith(_TRIPPED)
+
+
+def verdict_in(attributes: Attributes, otel: Otel) -> str | None:
+    """The outcome that evaluations have verified. One failure outweighs any passes."""
+    verdicts = {
+        _VERDICTS.get(str(attributes[label]).lower())
+        for label in _EVALUATIONS.keys() & attributes.keys()
+        if not otel.evaluations or attributes.get(_EVALUATIONS[label]) in otel.evaluations
+    }
+    return "failure" if "failure" in verdicts else "success" if "success" in verdicts else None
+
+
+def _first(attributes: Attributes, names: tuple[str, ...]) -> object:
+    for name in names:
+        if value := attributes.get(name):
+            return value
+    return None
+
+
+def _tool_name(span: Signal) -> object:
+    named = span.name.removeprefix("execute_tool ") if span.name.startswith("execute_tool ") else None
+    return _first(span.attributes, _TOOL_NAMES) or named
+
+
+def _amounts(attributes: Attributes) -> Iterator[tuple[str, float]]:
+    for field, groups in _AMOUNTS.items():
+        for names in groups:
+            if amounts := [n for name in names if type(n := attributes.get(name)) in (int, float) and 0 <= n < 1e12]:  # type: ignore[operator]
+                yield field, sum(amounts)  # type: ignore[arg-type]
+                break
+
+
+def _error_class(span: Signal, role: Role | None) -> str | None:
+    """For a model's span, only whether the provider was at fault."""
+    types = (span.attributes.get(_ERROR_TYPE), *(event.attributes.get(_EXCEPTION_TYPE) for event in span.events[::-1]))
+    name = next((str(name) for name in types if name and _CLASS_NAME.fullmatch(str(name))), None)
+    if role != "model":
+        return name
+    status = _HTTP_STATUS.search(span.status_message[:200])
+    clue = status[1] if status else name or ""
+    return next((error for error, pattern in _PROVIDER_ERRORS.items() if pattern.search(clue)), None)

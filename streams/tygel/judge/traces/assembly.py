@@ -1,0 +1,153 @@
+"""Turns a trace's notes into events. The result depends only on which notes there are, not on their order."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from operator import itemgetter
+
+from tygel.events.spans import Fields, Note, time_text
+
+_WHOSE = ("agent", "environment", "tenant")
+_OF_A_MODEL = ("model_version", "requested_model", "prompt_version")
+_in_order = itemgetter("end", "id")
+
+
+@dataclass
+class Run:
+    span: str
+    event: Fields
+    # Whether a span that would name the model may still come.
+    lacks_calls: bool
+    # It failed because its call to the model did, so no answer named the model.
+    unanswered: bool
+
+
+@dataclass
+class Assembled:
+    runs: list[Run] = field(default_factory=list)
+    events: list[Fields] = field(default_factory=list)
+    # Whether some event went out before its run was known.
+    has_orphans: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class _Place:
+    """Where a walk up from a span ends: at an agent's span, at one that has not arrived, or with '' at the root."""
+
+    top: str
+    in_tool: bool = False
+
+
+def assemble(trace: str, notes: Mapping[str, Note]) -> Assembled:
+    """`notes` are by their id."""
+    ordered = sorted(notes.values(), key=_in_order)
+    agents, places = _agents_and_places(notes, ordered)
+    outermost = [span for span in agents if not places[span].top]
+
+    members: defaultdict[str, list[Note]] = defaultdict(list)
+    for note in ordered:
+        top = note["id"] if note["id"] in agents else places[note["id"]].top
+        # What lies beside a trace's one run, such as a scan of its input, is taken to be about it.
+        if not top and len(outermost) == 1 and note.get("role") is None:
+            top = outermost[0]
+        members[top].append(note)
+
+    run_ids = {span: notes[span].get("said", {}).get("run_id") or f"{trace}-{span}" for span in agents}
+    assembled = Assembled()
+    for top, inside in members.items():
+        whose: Fields = {}
+        if top in agents:
+            run = _run(notes[top], inside, places, {"run_id": run_ids[top], "trace_id": trace})
+            if parent := run_ids.get(places[top].top):
+                run.event.setdefault("parent_run_id", parent)
+            assembled.runs.append(run)
+            whose = {key: run.event[key] for key in ("run_id", *_WHOSE) if key in run.event}
+        for note in inside:
+            if whose or "stated" in note:
+                assembled.events += _events_of(note, trace, whose or _guessed_run(note, trace, top), bool(whose))
+                assembled.has_orphans |= not whose
+    return assembled
+
+
+def _agents_and_places(notes: Mapping[str, Note], ordered: list[Note]) -> tuple[set[str], dict[str, _Place]]:
+    """A wrapper is a run only if it called a model itself."""
+    agents = {note["id"] for note in ordered if note.get("role") in ("agent", "wrapper")}
+    places = _places(notes, ordered, agents)
+    callers = {places[note["id"]].top for note in ordered if note.get("role") == "model"}
+    if idle := {span for span in agents - callers if notes[span]["role"] == "wrapper"}:
+        return agents - idle, _places(notes, ordered, agents - idle)
+    return agents, places
+
+
+def _places(notes: Mapping[str, Note], ordered: list[Note], agents: set[str]) -> dict[str, _Place]:
+    places: dict[str, _Place] = {}
+    for note in ordered:
+        # Up to a span whose place is plain, and then down again. A loop of parents ends as if at the root.
+        path: dict[str, Note] = {}
+        while note["id"] not in places and note["id"] not in path:
+            path[note["id"]] = note
+            if note["parent"] in agents or note["parent"] not in notes:
+                places[note["id"]] = _Place(note["parent"])
+            else:
+                note = notes[note["parent"]]
+        for span, below in reversed(path.items()):
+            if span not in places:
+                above = places.get(below["parent"], _Place(""))
+                places[span] = _Place(above.top, True) if notes[below["parent"]].get("role") == "tool" else above
+    return places
+
+
+def _run(span: Note, inside: list[Note], places: Mapping[str, _Place], ids: Fields) -> Run:
+    calls = [note for note in inside if note.get("role") == "model"]
+    # A model that a tool calls is not the one that drives the agent.
+    own_calls = [call for call in calls if not places[call["id"]].in_tool]
+    failed = span.get("failed", False)
+    event: Fields = {
+        **ids,
+        "type": "agent_run",
+        # A microsecond for each note: the newer report wins in the fold, and so a fuller assembly does.
+        "time": time_text(span["end"] + len(inside) - 1),
+        "started_at": time_text(span["start"]),
+        "duration_ms": (span["end"] - span["start"]) / 1000,
+        "outcome": "failure" if failed else "success",
+        **_amounts(calls),
+        **span.get("seen", {}),
+    }
+    for call in sorted(own_calls, key=lambda call: not call.get("failed")):
+        event.update({key: value for key, value in call.get("seen", {}).items() if key in _OF_A_MODEL})
+    unanswered = bool(failed and own_calls and own_calls[-1].get("failed"))
+    if unanswered and (error := own_calls[-1].get("seen", {}).get("error_class")):
+        event["error_class"] = error
+    reports = [note["said"] for note in inside if note is not span and "said" in note] + [span.get("said", {})]
+    for said in reports:
+        event.update(said)
+    if verified := [said["outcome"] for said in reports if said.get("verified") and "outcome" in said]:
+        event.update(outcome="failure" if "failure" in verified else verified[-1], verified=True)
+    answered = any(not call.get("failed") for call in own_calls)
+    return Run(span["id"], event, not ("model_version" in event or answered or unanswered), unanswered)
+
+
+def _amounts(calls: list[Note]) -> Fields:
+    """Two instrumentations may each record a call, one inside the other."""
+    totals: Fields = {}
+    for key in ("tokens", "cost_usd"):
+        reporting = {call["id"]: call for call in calls if key in call.get("seen", ())}
+        if amounts := [call["seen"][key] for call in reporting.values() if call["parent"] not in reporting]:
+            totals[key] = sum(amounts)
+    return totals
+
+
+def _guessed_run(note: Note, trace: str, missing: str) -> Fields:
+    """The span that has not ended yet is most often the agent's. If it is not, the event goes out again."""
+    seen = note.get("seen", {})
+    return {"run_id": f"{trace}-{missing or note['id']}", **{key: seen[key] for key in _WHOSE if key in seen}}
+
+
+def _events_of(note: Note, trace: str, whose: Fields, run_is_known: bool) -> Iterator[Fields]:
+    events = (*note.get("stated", ()), *(note.get("implied", ()) if run_is_known else ()))
+    for event in events:
+        # An approval must come before its action began, not before it ended.
+        time = note["start"] if event["type"] == "action" else note["end"]
+        # An event about another run is not this agent's merely because this agent reported it.
+        about = whose if not run_is_known or event.get("run_id", whose["run_id"]) == whose["run_id"] else {}
+        yield {"id": f"{trace}-{note['id']}", "trace_id": trace, "time": time_text(time), **about, **event}
