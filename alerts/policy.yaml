@@ -38,6 +38,8 @@ rules:
   - {name: changed, kind: revision, revoke_to: approval_every_action}
   - {name: blind, kind: blindness, revoke_to: approval_every_action}
   - {name: new-injection-pattern, kind: new_pattern}
+  # Alerts only: what fails is often a candidate that is not deployed, and the release gates keep it down.
+  - {name: evaluation-failed, kind: evaluation}
 
   # The control chain. What an agent has never reported, or the policy does not declare, is not measured.
   - {name: unapproved-write, kind: control, check: unapproved_write, if_unreported: not_measured, revoke_to: recommend_only}

@@ -1,10 +1,13 @@
 """The HTTP API over an `Engine`, in this process."""
 
+from concurrent.futures import Future
+
 from fastapi.testclient import TestClient
 
 from tests.support.engine import Engine
 from tygel.console.routes import router as console
 from tygel.store.aliases import ServedModels
+from tygel.store.writer import Writer
 from tygel.web.app import create_app
 
 OWNER_TOKEN = "the-owner-token"
@@ -13,6 +16,14 @@ URL = "http://127.0.0.1:8750"
 
 def bearer(token):
     return {"authorization": f"Bearer {token}"}
+
+
+class _Writer(Writer):
+    def submit(self, events):
+        """As the monitor's shared writer does, but without a thread."""
+        written = Future()
+        written.set_result(self.write(events) if len(events) else None)
+        return written
 
 
 class Api(Engine):
@@ -25,9 +36,13 @@ class Api(Engine):
         super().__init__(database, policy, now)
         self.on_loopback = on_loopback
         self.is_stalled = False
-        self.served_models = ServedModels(database)
         self.app = create_app(self, [console])
         self.http = TestClient(self.app, URL, follow_redirects=False)
+
+    def restart(self, policy=None):
+        super().restart(policy)
+        self.served_models = ServedModels(self.database)
+        self.writer = _Writer(self.database, lambda: self.now)
 
     def stalled(self):
         return self.is_stalled
@@ -36,6 +51,9 @@ class Api(Engine):
         return []
 
     def unready(self):
+        return []
+
+    def warnings(self):
         return []
 
     def look(self, now=None):

@@ -42,6 +42,8 @@ class Book:
         self.restorations: list[Restored] = []
         self.announcements: list[Entry] = []
         self.delivered: dict[str, int] = {}
+        # The numbers of the entries that were altered, or that do not follow the one before them.
+        self.damaged: list[int] = []
         # The entries that left a review owed, by the id of their trigger or break-glass.
         self.owed: dict[str, Entry] = {}
         self._latest: dict[tuple[str, FrozenScope], Trigger] = {}
@@ -119,6 +121,9 @@ class Book:
                     self.owed[decision.trigger.id] = entry
             case AlertRaised() | AlertResolved():
                 self._note(decision.trigger)
+                if isinstance(decision, AlertRaised) and decision.trigger.rule == CANARY_STOP:
+                    self._moved(decision.trigger.scope, entry)
+                    self._end_canary(decision.trigger)
             case Promoted():
                 agent = self._moved(decision.scope, entry)
                 self.grants = self.grants.with_promotion(decision)
@@ -155,6 +160,6 @@ class Book:
             self.closed.append(trigger)
 
     def _end_canary(self, trigger: Trigger) -> None:
-        """Its limits are spent, so restoring the trigger must not start it again."""
+        """Its limits are spent, so neither a restoration nor a policy that only observes may let it go on."""
         if trigger.rule == CANARY_STOP and (promotion := self.grants.promotion(trigger.scope)) and promotion.canary:
             self.grants = self.grants.with_promotion(promotion.model_copy(update={"level": BELOW_CANARY}))

@@ -11,6 +11,7 @@ from tygel.autonomy.trigger import Trigger
 Resolution = Literal["false_alarm", "fixed", "accepted"]
 # The rules of triggers that no policy has to name: a person's revocation, and a canary that reached a limit.
 MANUAL, CANARY_STOP = "manual", "canary-stop"
+LEDGER_DAMAGED = "ledger-damaged"
 
 
 class Grant(BaseModel, frozen=True):

@@ -38,7 +38,7 @@ def show_evaluations(answer: Json) -> None:
 
     for title, reports in groupby(answer["evaluations"], heading):
         rows = table("Dimension", "Passed", "95% interval", "Invalid", "Attempts", "Failed cases")
-        for report in (part for report in reports for part in (report, *report["slices"])):
+        for report in (part for whole in reports for part in (whole, *whole["slices"])):
             rate = report["pass_rate"]
             rows.add_row(
                 plain(f"  {report['slice']}") if report["slice"] else _dimension(report),

@@ -1,4 +1,4 @@
-"""Checks the ledger. That it is whole, that its decisions were authorized, and that they took effect are three claims."""
+"""Checks three claims apart: that the ledger is whole, that its decisions were authorized, that they took effect."""
 
 from collections.abc import Iterator
 from contextlib import suppress

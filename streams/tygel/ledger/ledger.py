@@ -4,6 +4,8 @@ import logging
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import groupby
+from operator import itemgetter
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -42,15 +44,11 @@ class Ledger:
 
     def catch_up(self) -> None:
         """Reads what other workers have appended."""
-        for row in self.rows(after=self.book.sequence):
+        for sequence, rows in groupby(self.rows(after=self.book.sequence), itemgetter("sequence")):
+            claimants = list(rows)
             with self._grown:
-                if row["sequence"] > self.book.sequence:
-                    entry = self._trusted(row)
-                    for book in filter(None, (self.book, self._spare)):
-                        if entry:
-                            book.apply(entry)
-                        else:
-                            book.sequence, book.head = row["sequence"], row["hash"]
+                if sequence > self.book.sequence:
+                    self._take(sequence, claimants)
                     self._grown.notify_all()
 
     def append(self, actor: str, decide: Decide) -> list[Entry]:
@@ -70,7 +68,7 @@ class Ledger:
     def rows(self, after: int = 0, where: str = "true") -> Iterator[Row]:
         while True:
             page = self._database.rows(
-                f"SELECT * FROM ledger WHERE sequence > {after} AND {where} ORDER BY sequence LIMIT {PAGE}"
+                f"SELECT * FROM ledger WHERE sequence > {after} AND {where} ORDER BY sequence LIMIT {PAGE} WITH TIES"
             )
             yield from page
             if len(page) < PAGE:
@@ -81,19 +79,20 @@ class Ledger:
         with self._grown:
             self._grown.wait_for(lambda: self.book.sequence > sequence, timeout)
 
-    def _trusted(self, row: Row) -> Entry | None:
-        """Someone who can write to the table, but lacks the key, must not be able to raise a level."""
-        if row["previous"] != self.book.head:
-            log.error("the ledger's chain breaks before entry %d; run `tygel audit verify`", row["sequence"])
-        if not self.key or is_genuine(self.key, row):
-            return entry_of(row)
-        log.error(
-            "entry %d of the ledger was altered, or made with another key; run `tygel audit verify`", row["sequence"]
-        )
-        with suppress(ValidationError):
-            if isinstance((entry := entry_of(row)).decision, Revoked):
-                return entry
-        return None
+    def _take(self, sequence: int, claimants: list[Row]) -> None:
+        """Only tampering puts two rows under one number. The forged one must not hide the other."""
+        genuine = [row for row in claimants if not self.key or is_genuine(self.key, row)]
+        row = (genuine or claimants)[0]
+        if len(genuine) < len(claimants) or row["previous"] != self.book.head:
+            if sequence - 1 not in self.book.damaged[-1:]:
+                log.error("the ledger was changed at entry %d, or has another key; run `tygel audit verify`", sequence)
+            self.book.damaged.append(sequence)
+        entry = entry_of(row) if genuine else _revocation_in(row)
+        for book in filter(None, (self.book, self._spare)):
+            if entry:
+                book.apply(entry)
+            else:
+                book.sequence, book.head = sequence, row["hash"]
 
     @contextmanager
     def _drafting(self) -> Iterator[Book]:
@@ -140,3 +139,11 @@ class Ledger:
 def entry_of(row: Row) -> Entry:
     decision = _decision.validate_json(row["data"])
     return Entry(sequence=row["sequence"], time=row["time"], actor=row["actor"], decision=decision, hash=row["hash"])
+
+
+def _revocation_in(altered: Row) -> Entry | None:
+    """Someone who can write to the table, but lacks the key, must not be able to add what raises a level."""
+    with suppress(ValidationError):
+        if isinstance((entry := entry_of(altered)).decision, Revoked):
+            return entry
+    return None

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from tygel.autonomy.book import Book
-from tygel.autonomy.decisions import CANARY_STOP, Canary, Decision, Promoted, Restored
+from tygel.autonomy.decisions import CANARY_STOP, LEDGER_DAMAGED, Canary, Decision, Promoted, Restored
 from tygel.autonomy.levels import LEVELS, RUNG, Level, lowest
 from tygel.autonomy.scope import Scope, covers, describe, overlap, versions_of
 from tygel.autonomy.trigger import Trigger
@@ -71,6 +71,8 @@ def _in_the_way(standing: list[Trigger], scope: Scope) -> Iterator[str]:
     for trigger in standing:
         if trigger.rule == "rule-erroring":
             yield f"measurement is blind: {trigger.summary} ({trigger.id})"
+        elif trigger.rule == LEDGER_DAMAGED:
+            yield f"{trigger.summary} ({trigger.id})"
         elif (trigger.caps or trigger.kind in BLOCKING_KINDS) and overlap(trigger.scope, scope):
             apart = "" if covers(trigger.scope, {**UNREPORTED, **scope}) else ", or promote a scope apart from it"
             yield f"{trigger.id} ({trigger.rule}) stands on {describe(trigger.scope)}; restore it first{apart}"

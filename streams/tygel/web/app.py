@@ -5,6 +5,7 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import APIRouter, FastAPI
+from fastapi.telemetry import TelemetryConfig
 
 from tygel.policy.access import ROLES
 from tygel.web import assurance, control, decisions, events, explain, gate, lists, metrics, ofrep, otlp, probes
@@ -15,11 +16,13 @@ from tygel.web.services import Services
 
 # Routes are tried in order, so the busiest come first.
 GUARDED = (gate, ofrep, events, otlp, lists, decisions, assurance, explain, control, metrics)
+# FastAPI's own spans and logs could carry off parts of a request.
+_NO_TELEMETRY: TelemetryConfig = {"tracing": False, "metrics": False, "logs": False, "auto_configure": False}
 
 
 def create_app(services: Services, pages: Sequence[APIRouter] = ()) -> FastAPI:
     # FastAPI's own reference needs no token, and its interactive pages would load scripts from a CDN.
-    app = FastAPI(title="Tygel", version=version("tygel"), openapi_url=None)
+    app = FastAPI(title="Tygel", version=version("tygel"), openapi_url=None, telemetry=_NO_TELEMETRY)
     app.state.services = services
     app.state.keyring = Keyring(services.policy, services.owner_token)
     for module in GUARDED:

@@ -43,7 +43,8 @@ def restore(request: Restoration, services: Monitor, caller: Annotated[Caller, n
     """Restores all of the triggers, or none. `fixed` needs a passing evaluation that is newer than each."""
     services.ledger.catch_up()
     for id in request.trigger_ids:
-        if not (trigger := services.ledger.book.triggers.get(id)):
+        # An id follows from its rule and scope, so a 403 would tell a guesser what another tenant has been revoked for.
+        if not ((trigger := services.ledger.book.triggers.get(id)) and caller.sees(trigger)):
             raise NotFound(f"no trigger has the id {id}")
         caller.require(trigger.scope)
     return Restorations(triggers=desk_of(services, caller).restore(request))
@@ -72,8 +73,7 @@ def settle_review(
     """Records that an owed review has been held. Answers the review as it stood."""
     services.ledger.catch_up()
     review = next((review for review in reviews_owed(services.ledger.book) if review.id == id), None)
-    if not review:
+    if not (review and caller.covers(review.scope)):
         raise NotFound("no review with that id is owed")
-    caller.require(review.scope)
     desk_of(services, caller).settle(id, request)
     return review

@@ -107,7 +107,7 @@ class EvaluationWatch(Watch):
             rule,
             scope,
             max(result.last_time, baseline.last_time),
-            f"{summary}: {lost} that {describe(baseline.configuration)} passes, and it fails only {gained} that this passes",
+            f"{summary}; it lost {lost} and gained {gained} against {describe(baseline.configuration)}",
             {**evidence, "reference": baseline.failed / baseline.cases, "lost": lost, "gained": gained},
             suspects,
             {k: v for k, v in versions_of(baseline.configuration).items() if v != UNKNOWN or k in suspects},
