@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
 from statistics import median
+from typing import ClassVar
 
 from tygel.clock import EPOCH
-from tygel.console.words import percent
+from tygel.console.words import number, percent
 from tygel.reports.period import Period
 from tygel.store.database import Row
 
@@ -73,6 +74,7 @@ class Chart:
     lines: Sequence[Line]
     marks: Sequence[Mark] = ()
     references: Sequence[Reference] = ()
+    bars: ClassVar[bool] = False
 
     @cached_property
     def ceiling(self) -> float:
@@ -95,11 +97,17 @@ class Chart:
         ]
         return f"{self.title}. {'; '.join(said) or 'No data'}."
 
+    def axis_label(self, value: float) -> str:
+        return percent(value)
+
+    def reading(self, point: Point) -> str:
+        return f"{number(point.k)} of {number(point.n)} ({percent(point.k / point.n)})"
+
     def x(self, time: datetime) -> float:
         return round(100 * min(1, max(0, (time - self.start) / (self.end - self.start))), 2)
 
-    def y(self, rate: float) -> float:
-        return round(100 * (1 - min(1, rate / self.ceiling)), 2)
+    def y(self, value: float) -> float:
+        return round(100 * (1 - min(1, value / self.ceiling)), 2)
 
     def path(self, line: Line) -> str:
         """A lone point is a line of no length, which round caps turn into a dot."""
@@ -122,7 +130,7 @@ class Chart:
     def gaps(self) -> Iterator[tuple[float, float]]:
         """The left edge and width of each stretch without runs."""
         edge = 0.0
-        for left, width, *_ in (*self.steps(), (100.0, 0.0)):
+        for left, width in [*(step[:2] for step in self.steps()), (100.0, 0.0)]:
             if left - edge > 0.05:
                 yield edge, round(left - edge, 2)
             edge = left + width
@@ -134,6 +142,35 @@ class Chart:
             time = EPOCH + index * every
             if 4 <= self.x(time) <= 96:
                 yield self.x(time), f"{time:%H:%M}" if time.hour or time.minute else f"{time.day} {time:%b}"
+
+
+class Volume(Chart):
+    """How many runs there were, as bars of each point's `n`. Its lines are drawn over each other, not stacked."""
+
+    bars = True
+
+    @cached_property
+    def ceiling(self) -> float:
+        most = max((point.n for line in self.lines for point in line.points), default=0)
+        unit = 2 * 10 ** max(0, len(f"{most:.0f}") - 2)
+        return float(unit * (most // unit + 1))
+
+    @property
+    def description(self) -> str:
+        said = (f"{line.label}: {number(sum(point.n for point in line.points))}" for line in self.lines)
+        return f"{self.title}. {'; '.join(said)}."
+
+    def path(self, line: Line) -> str:
+        return "".join(
+            f"M{self.x(point.time + 0.1 * self.step)},100V{self.y(point.n)}H{self.x(point.time + 0.9 * self.step)}V100Z"
+            for point in line.points
+        )
+
+    def axis_label(self, value: float) -> str:
+        return number(value)
+
+    def reading(self, point: Point) -> str:
+        return number(point.n)
 
 
 def chart_over(period: Period, title: str, lines: Sequence[Line], marks: Sequence[Mark] = ()) -> Chart:

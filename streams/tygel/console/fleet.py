@@ -20,7 +20,7 @@ from tygel.web.services import Monitor
 
 MOST_RELEASES = 3
 # An agent that rests needs less of a reader's time than one that works.
-_STATE_ORDER = (*(state for state in STATES if state != "idle"), "idle")
+_STATE_ORDER = sorted(STATES, key=lambda state: state == "idle")
 _HEADLINE_METRICS = ("failure", "override", "attack_success", "unverified", "unscanned")
 
 router = page_router()
