@@ -2,10 +2,10 @@
 
 import faust
 
-from benchmarks.throughput.peer_store import BROKER, FOLDER, TOPIC, parse, store
+from benchmarks.throughput.peer_store import BROKER, FOLDER, GROUP, TOPIC, parse, store
 
 app = faust.App(
-    "faust-peer", broker=f"kafka://{BROKER}", datadir=f"{FOLDER}-faust", web_enabled=False, stream_buffer_maxsize=20_000
+    GROUP, broker=f"kafka://{BROKER}", datadir=f"{FOLDER}-faust", web_enabled=False, stream_buffer_maxsize=20_000
 )
 
 

@@ -9,7 +9,7 @@ from typing import Literal
 import clickhouse_connect
 from pydantic import AwareDatetime, BaseModel, Field
 
-BROKER, TOPIC, FOLDER = os.environ["BROKER"], os.environ["TOPIC"], os.environ["FOLDER"]
+BROKER, TOPIC, GROUP, FOLDER = (os.environ[name] for name in ("BROKER", "TOPIC", "GROUP", "FOLDER"))
 EXPECTED = int(os.environ["EXPECTED"])
 
 

@@ -3,7 +3,7 @@
 from quixstreams import Application
 from quixstreams.sinks import BatchingSink
 
-from benchmarks.throughput.peer_store import BROKER, FOLDER, TOPIC, parse, store
+from benchmarks.throughput.peer_store import BROKER, FOLDER, GROUP, TOPIC, parse, store
 
 
 class ClickHouseSink(BatchingSink):
@@ -13,7 +13,7 @@ class ClickHouseSink(BatchingSink):
 
 app = Application(
     broker_address=BROKER,
-    consumer_group="quix-peer",
+    consumer_group=GROUP,
     auto_offset_reset="earliest",
     commit_interval=0.5,
     state_dir=f"{FOLDER}-quix",

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import httpx
+from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.events import texts
 
@@ -95,6 +96,12 @@ class Server:
 
     def gate(self, **query):
         return self.http.get("/v1/autonomy", params=query).raise_for_status().json()
+
+    def metric(self, name, **labels):
+        """The sum of the samples that have these labels."""
+        families = text_string_to_metric_families(self.http.get("/metrics").raise_for_status().text)
+        samples = [sample for family in families for sample in family.samples if sample.name == name]
+        return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
 
     def listed(self, name):
         return self.http.get(f"/v1/{name}").raise_for_status().json()[name]
