@@ -2,6 +2,7 @@
 
 -- One row for each run: the fold of its events. Read it with FINAL.
 -- When a late event moves a run's start to another minute, the old row is replaced by one with `moved` set.
+-- A moved row with no agent, dated 1970, marks a run_id that several agents use. Each of them has a run of its own.
 CREATE TABLE IF NOT EXISTS runs
 (
     minute DateTime('UTC'),
@@ -48,7 +49,7 @@ CREATE TABLE IF NOT EXISTS runs
     INDEX by_outcome outcome TYPE set(8) GRANULARITY 1
 )
 ENGINE = ReplacingMergeTree(folded_at, moved)
-ORDER BY (minute, run_key, run_id)
+ORDER BY (minute, run_key, run_id, agent)
 SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1,
     old_parts_lifetime = 30, min_bytes_for_wide_part = 30000000, auto_statistics_types = '';
 

@@ -122,6 +122,21 @@ def test_an_event_whose_run_never_arrives_is_unattributed(database):
     assert result.unattributed == 1
 
 
+def test_agents_that_use_one_run_id_cannot_touch_each_others_runs(database):
+    engine = Engine(database, now=100)
+    engine.send(run("r", 0, "failure"), run("q", 0), event("refusal", 1, run_id="r"))
+    engine.look()
+    engine.send(run("r", 5, agent="thief", verified=True), event("override", 6, run_id="r", agent="thief"))
+    engine.send(hijack("q", 6, agent="thief"))
+    engine.look()
+    seen = {
+        c.agent: [c.runs, *(c.metrics[name].k for name in ("failure", "override", "refusal", "attack_success"))]
+        for c in engine.configurations
+    }
+    assert seen == {"hr": [2, 1, 0, 1, 0], "thief": [1, 0, 1, 1, 0]}
+    assert [trigger.scope["agent"] for trigger in engine.triggers if trigger.caps] == ["thief"]
+
+
 def test_times_spread_over_a_century_are_all_stored(database):
     events = [run(f"r{day}", day * 86_400 * 100) for day in range(-200, 400)] + [run("huge", 0, duration_ms=1e15)]
     assert replayed(database, events).configurations[0].runs == 601

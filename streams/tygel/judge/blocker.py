@@ -41,6 +41,14 @@ class Hit(BaseModel):
     def run_id(self) -> str:
         return self.fields.get("run_id", "")
 
+    @property
+    def agent(self) -> str:
+        return self.fields.get("agent", "")
+
+    def runs_among(self, reports: dict[str, dict[str, Row]]) -> list[Row]:
+        """An event that names its agent takes nothing from another agent's run of the same id."""
+        return [run for agent, run in sorted(reports.get(self.run_id, {}).items()) if self.agent in ("", agent)]
+
 
 class BlockerWatch(Watch):
     name = "blocker"
@@ -60,15 +68,17 @@ class BlockerWatch(Watch):
         held = [hit for hit in self._held if hit.run_id not in reported]
 
         findings: list[Finding] = []
-        runs = reports_of(self.database, {hit.run_id for hit in due if hit.run_id})
-        environments = self._environments({hit.fields.get("agent", "") for hit in due if hit.run_id not in runs} - {""})
+        reports = reports_of(self.database, {hit.run_id for hit in due if hit.run_id})
+        environments = self._environments({hit.agent for hit in due if hit.agent and not hit.runs_among(reports)})
         for hit in sorted(due, key=lambda hit: (hit.time, sorted(hit.fields.items()))):
-            rule, run = rules[hit.rule], runs.get(hit.run_id)
-            subject = _subject(rule, hit, run, environments)
-            if subject and rule.applies_to(subject) and _inherited_match(rule, subject):
-                findings.append(self._breach(rule, hit, run, subject, look))
+            rule, runs = rules[hit.rule], hit.runs_among(reports)
+            for run in runs or (None,):
+                subject = _subject(rule, hit, run, environments)
+                if subject and rule.applies_to(subject) and _inherited_match(rule, subject):
+                    findings.append(self._breach(rule, hit, run, subject, look))
             # The run's last report may still name another environment or version than was taken for it.
-            if hit.run_id and not (run and run["finished"]) and _needs(rule) - hit.fields.keys():
+            finished = runs and all(run["finished"] for run in runs)
+            if hit.run_id and not finished and _needs(rule) - hit.fields.keys():
                 held.append(hit.model_copy(update={"orphan": subject is None}))
 
         announced = list(self._unattributed(held, look))
@@ -177,6 +187,6 @@ def _subject(rule: BlockerRule, hit: Hit, run: Row | None, environments: dict[st
     """The event with what its run adds, or None while too little is known. An empty scope would match everyone."""
     if run:
         return {**UNREPORTED, **{name: run[name] for name in RUN_TEXTS if run[name]}, **hit.fields}
-    environment = environments.get(hit.fields.get("agent", ""), UNREPORTED.get("environment", UNKNOWN))
+    environment = environments.get(hit.agent, UNREPORTED.get("environment", UNKNOWN))
     subject = {"environment": environment, **hit.fields}
     return None if hit.run_id and _needs(rule) - subject.keys() else subject

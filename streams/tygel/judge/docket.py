@@ -44,7 +44,11 @@ class Docket:
         policy = self._policy
         grants = [line.grant for line in policy.grants]
         loaded = PolicyLoaded(
-            digest=policy.digest, default_level=policy.default_level, grants=grants, receivers=list(receivers)
+            digest=policy.digest,
+            default_level=policy.default_level,
+            grants=grants,
+            receivers=list(receivers),
+            authorities=policy.authorities,
         )
 
         def decide(book: Book) -> Iterator[Decision]:
@@ -94,7 +98,7 @@ class Docket:
                     trigger = self._trigger(finding, book, moment)
                     known = configurations.get(finding.scope.get("agent", ""), [])
                     yield (
-                        Revoked(trigger=trigger, spared=spared_by(trigger, known))
+                        Revoked(trigger=trigger, spared=spared_by(trigger, known, book))
                         if trigger.caps
                         else AlertRaised(trigger=trigger)
                     )

@@ -3,13 +3,12 @@
 from datetime import timedelta
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from tygel.autonomy.levels import LEVELS, RUNG, Level
 from tygel.policy.rule import Rule
-from tygel.policy.values import Duration, Names, Rate, Section, _percent_as_share
+from tygel.policy.values import Duration, Names, Rate, Section, Share
 
-Share = Annotated[float, BeforeValidator(_percent_as_share), Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=0, le=10**12)]
 
 

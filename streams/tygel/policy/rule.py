@@ -5,6 +5,7 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import model_validator
 
+from tygel.autonomy.decisions import CANARY_STOP, MANUAL
 from tygel.autonomy.levels import Level
 from tygel.autonomy.scope import ScopeKey
 from tygel.events.types import CONFIGURATION_KEYS
@@ -13,6 +14,8 @@ from tygel.policy.values import Name, Names, OneOrMany, Section, Url
 Mode = Literal["enforce", "observe"]
 FilterKey = Literal[ScopeKey, "task", "error_class", "requested_model"]
 BY_AGENT = ("agent", "environment")
+# A trigger is known by its rule's name and its scope, so a rule of one of these names could swallow theirs.
+RESERVED_NAMES = (MANUAL, CANARY_STOP, "rule-erroring", "unattributed-blocker", "too-many-series")
 
 
 class Rule(Section, frozen=True):
@@ -46,6 +49,12 @@ class Rule(Section, frozen=True):
         """The subject has one of the values of every `match` key, and none of any `exclude` key."""
         matched = all(subject.get(key) in values for key, values in self.match.items())
         return matched and not any(subject.get(key) in values for key, values in self.exclude.items())
+
+    @model_validator(mode="after")
+    def _name_is_free(self) -> Self:
+        if self.name in RESERVED_NAMES and type(self) is not Rule:
+            raise ValueError("that name is kept for Tygel's own triggers")
+        return self
 
     @model_validator(mode="after")
     def _scope_is_sound(self) -> Self:

@@ -59,6 +59,7 @@ def _http_url(url: str) -> str:
 OneOrMany = BeforeValidator(_one_as_list)
 Duration = Annotated[timedelta, BeforeValidator(parse_duration)]
 Rate = Annotated[float, BeforeValidator(_percent_as_share), AfterValidator(_share)]
+Share = Annotated[float, BeforeValidator(_percent_as_share), Field(ge=0, le=1)]
 Name = Annotated[str, Field(min_length=1, max_length=MAX_TEXT)]
 Names = Annotated[tuple[Name, ...], OneOrMany, Field(min_length=1)]
 Url = Annotated[str, AfterValidator(_http_url)]

@@ -8,8 +8,11 @@ from tygel.store.fold import RUN_TEXTS, RUNS_WORTH_AN_INDEX, WITH_PRECEDENCE, re
 from tygel.store.sql import literal, one_of
 
 
-def reports_of(database: Database, run_ids: Collection[str]) -> dict[str, Row]:
-    """Straight from the events, so it does not wait for the fold. Texts that nobody reported are ''."""
+def reports_of(database: Database, run_ids: Collection[str]) -> dict[str, dict[str, Row]]:
+    """By run_id, then by agent, in case several use one id. Texts that nobody reported are ''.
+
+    Straight from the events, so it does not wait for the fold.
+    """
     if not run_ids:
         return {}
     rows = database.rows(
@@ -18,9 +21,13 @@ def reports_of(database: Database, run_ids: Collection[str]) -> dict[str, Row]:
             min(arrived) AS first_arrived,
             {", ".join(f"{reported(name)} AS sent_{name}" for name in RUN_TEXTS)}
         FROM events PREWHERE {of_runs(run_ids)} WHERE type = 'agent_run'
-        GROUP BY run_id {run_lookup_settings(run_ids)}"""
+        GROUP BY run_id, agent {run_lookup_settings(run_ids)}"""
     )
-    return {row["run_id"]: {name.removeprefix("sent_"): value for name, value in row.items()} for row in rows}
+    reports: dict[str, dict[str, Row]] = {}
+    for row in rows:
+        report = {name.removeprefix("sent_"): value for name, value in row.items()}
+        reports.setdefault(report["run_id"], {})[report["agent"]] = report
+    return reports
 
 
 def of_runs(run_ids: Collection[str]) -> str:

@@ -29,6 +29,8 @@ _LABELS = {
     "hijacked_at": "type = 'injection' AND result = 'succeeded'",
     "decided_at": "decision_ms IS NOT NULL",
 }
+_NEVER = "toDateTime(0, 'UTC')"
+_CONTESTED = f"SELECT run_key FROM runs WHERE minute = {_NEVER} AND agent = ''"
 _FOLDED_TYPES = "type IN ('agent_run', 'override', 'refusal', 'injection', 'approval')"
 
 # One number orders a run's reports: finished, then verified, then newer, then worse.
@@ -94,17 +96,31 @@ def _time_of(rank: str) -> str:
 
 
 def _fold(database: Database, run_keys: str, rules: FoldRules, size: int) -> None:
+    """No agent's events may count against another's run. That takes a join, which only a contested run_id pays for."""
+    _write_runs(database, f"events {_of_keys(run_keys)}", "run_id", rules, size)
+    if database.value(f"SELECT count() FROM ({_CONTESTED})"):
+        of_contested = _of_keys(f"{_CONTESTED} AND run_key IN ({run_keys})")
+        owners = f"SELECT DISTINCT run_id, agent AS owner FROM events {of_contested} AND type = 'agent_run'"
+        owned = f"events JOIN ({owners}) AS owners USING run_id {of_contested} AND agent IN ('', owner)"
+        _write_runs(database, owned, "run_id, owner", rules, size)
+
+
+def _of_keys(run_keys: str) -> str:
+    return f"PREWHERE events.run_key IN ({run_keys}) WHERE {_FOLDED_TYPES}"
+
+
+def _write_runs(database: Database, events: str, run: str, rules: FoldRules, size: int) -> None:
     gathered = [
         *(f"{reported(name)} AS sent_{name}" for name in RUN_TEXTS),
         *(f"argMaxIf({name}, precedence, is_report) AS sent_{name}" for name in RUN_NUMBERS),
         *(f"minIfOrNull(time, {condition}) AS sent_{name}" for name, condition in _LABELS.items()),
     ]
     columns = {
-        "minute": "arrayJoin(arrayDistinct(arrayMap(start -> toStartOfMinute(start), starts)))",
+        "minute": f"arrayJoin(arrayDistinct(arrayMap(at -> if(contested, {_NEVER}, toStartOfMinute(at)), starts)))",
         "run_key": "run_key",
         "run_id": "run_id",
-        "folded_at": stamp(rules.not_before),
-        "moved": "minute != toStartOfMinute(started)",
+        "folded_at": f"if(contested, {literal(EPOCH)}, {stamp(rules.not_before)})",
+        "moved": "contested OR minute != toStartOfMinute(started)",
         "arrived": "first_arrived",
         "started": "ifNull(stated_start, arrayMin(starts))",
         "seen_at": "first_report",
@@ -114,6 +130,7 @@ def _fold(database: Database, run_keys: str, rules: FoldRules, size: int) -> Non
         "outcome_at": f"if(timed_out, started + {literal(rules.run_timeout)}, {_time_of('best')})",
         "verified": f"bitAnd(best, {_VERIFIED_BIT}) != 0",
         **{name: f"sent_{name}" for name in (*RUN_TEXTS, *RUN_NUMBERS)},
+        "agent": "if(contested, '', sent_agent)",
         **{key: f"if(sent_{key} = '', {literal(value)}, sent_{key})" for key, value in UNREPORTED.items()},
         **{name: f"if(sent_{name} <= closes, sent_{name}, NULL)" for name in _LABELS},
         "decision_ms": "if(decided_at IS NULL, NULL, longest_decision)",
@@ -138,11 +155,10 @@ def _fold(database: Database, run_keys: str, rules: FoldRules, size: int) -> Non
                 minIf(time, is_report) AS first_report,
                 minIfOrNull(time, is_report AND outcome != 'running') AS first_finish,
                 minIf(arrived, is_report) AS first_arrived,
-                max(decision_ms) AS longest_decision
-            FROM events
-            PREWHERE events.run_key IN ({run_keys})
-            WHERE {_FOLDED_TYPES}
-            GROUP BY run_id
+                max(decision_ms) AS longest_decision,
+                minIf(cityHash64(agent), agent != '') != maxIf(cityHash64(agent), agent != '') AS contested
+            FROM {events}
+            GROUP BY {run}
             HAVING notEmpty(ranks)
         )
         SETTINGS use_skip_indexes = {int(size <= RUNS_WORTH_AN_INDEX)}, optimize_on_insert = 0, max_block_size = 8192"""
