@@ -20,7 +20,7 @@ lint: $(VENV)/.installed-test $(VENV)/.installed-lint
 kafka:
 	$(PYTHON) scripts/kafka.py
 
-bench: $(VENV)/.installed-test $(VENV)/.installed-bench
+bench: $(VENV)/.installed-test $(VENV)/.installed-bench .venv-quix/.installed
 	$(BIN)/python -m benchmarks $(ONLY)
 
 pin: $(BIN)/uv
@@ -30,6 +30,12 @@ pin: $(BIN)/uv
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --constraint constraints.txt uv
+
+# Quix Streams holds pydantic back, so that peer gets an environment of its own.
+.venv-quix/.installed: benchmarks/throughput/quix-requirements.txt | $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-quix
+	$(BIN)/uv pip install --quiet --python .venv-quix/bin/python --requirements $<
+	@touch $@
 
 $(VENV)/.installed-run: pyproject.toml constraints.txt | $(BIN)/uv
 	$(INSTALL) --compile-bytecode --editable .
