@@ -10,30 +10,55 @@ rules:
     when: {type: incident, kind: [security, tenant_violation]}
     revoke_to: shadow
 
+  # A provider's outage says nothing about the agent, so those runs cannot count against it.
   - name: outcomes-unknown
     kind: limit
     metric: unknown_outcome
     max_rate: 0.10
+    exclude: {error_class: &provider-errors [provider_unavailable, rate_limited]}
     revoke_to: approval_every_action
 
-  # A provider's outage says nothing about the agent, so those runs cannot revoke it.
-  - name: failures-doubled
-    kind: drift
+  # Large drift revokes.
+  - name: failures-jumped
     metric: failure
-    factor: 2
-    exclude: {error_class: [provider_unavailable, rate_limited]}
-    revoke_to: approval_every_action
+    <<: &large
+      kind: drift
+      size: large
+      ignore_outages: true
+      exclude: &own-runs {error_class: *provider-errors}
+      revoke_to: approval_every_action
+  - {name: overrides-jumped, metric: override, <<: *large, ignore_outages: false}
+  - {name: refusals-jumped, metric: refusal, <<: *large, ignore_outages: false}
 
-  - name: overrides-doubled
-    kind: drift
+  # An outage is one page for its environment, whether or not its failures carry an error class.
+  - {name: provider-errors, kind: limit, metric: failure, error_class: *provider-errors, max_rate: 0.03, by: [environment], severity: critical}
+  - {name: fleet-failing, kind: outage, metric: failure, exclude: *own-runs, severity: critical}
+  - {name: fleet-slow, kind: outage, metric: latency, exclude: *own-runs}
+
+  # Small drift alerts.
+  - name: override-drift
     metric: override
-    factor: 2
-    revoke_to: approval_every_action
+    <<: &small {kind: drift, quiet_if_explained: true, exclude: *own-runs}
+  - {name: failure-drift, metric: failure, <<: *small, ignore_outages: true}
+  - {name: refusal-drift, metric: refusal, <<: *small}
+  - {name: injection-drift, metric: injection, <<: *small}
+  - {name: abstention-drift, metric: abstention, <<: *small}
+  - {name: escalation-drift, metric: escalation, <<: *small}
+  - {name: latency-drift, metric: latency, <<: *small, factor: 2, ignore_outages: true}
+  - {name: cost-drift, metric: cost, <<: *small, factor: 2}
+  - {name: scanning-dropped, kind: drift, metric: unscanned, by: [environment], exclude: *own-runs}
+  - {name: worse-than-beside, kind: canary, metric: failure, factor: 1.25, quiet_if_explained: true, exclude: *own-runs}
+  - {name: mix-changed, kind: mix, severity: info}
 
-  - {name: failure-drift, kind: drift, metric: failure, exclude: {error_class: [provider_unavailable, rate_limited]}}
-  - {name: refusal-drift, kind: drift, metric: refusal}
-  - {name: injection-drift, kind: drift, metric: injection}
-  - {name: latency-drift, kind: drift, metric: latency, factor: 2}
+  # Pooled, to find what is spread too thinly for any one configuration to show it.
+  - {name: failures-by-agent, metric: failure, by: [agent, environment], <<: *small, ignore_outages: true}
+  - {name: failures-by-model, metric: failure, by: [model_version], <<: *small, ignore_outages: true}
+  - {name: failures-by-prompt, metric: failure, by: [prompt_version], <<: *small, ignore_outages: true}
+  - {name: failures-by-tools, metric: failure, by: [tool_version], <<: *small, ignore_outages: true}
+  - {name: failures-by-policy, metric: failure, by: [policy_version], <<: *small, ignore_outages: true}
+  - {name: failures-by-data, metric: failure, by: [data_version], <<: *small, ignore_outages: true}
+  - {name: overrides-by-model, metric: override, by: [model_version], <<: *small}
+  - {name: refusals-by-policy, metric: refusal, by: [policy_version], <<: *small}
 
   - {name: changed, kind: revision, revoke_to: approval_every_action}
   - {name: blind, kind: blindness, revoke_to: approval_every_action}

@@ -1,57 +1,147 @@
-"""The highest rate that is still healthy for each kind of work, learnt from the buckets before."""
+"""How high the rate of each kind of work may be without anything having changed, learnt from the buckets before.
+
+Work nests: a pool (an agent) holds tasks, and a task holds strata (its tenants). While the mix is like the
+baseline's, the errors of the strata's estimates cancel, so only the pool's own error needs a margin, however many
+strata there are. Work whose share surges gets a margin of its own.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betaincinv
 
-from tygel.detect.timeline import Floats, Memory, Timeline
+from tygel.detect.bursts import rare_bursts
+from tygel.detect.dispersion import dispersion_of
+from tygel.detect.intervals import upper_bound
+from tygel.detect.timeline import Floats, Ints, Memory, Timeline
 
 MIN_BASELINE_RUNS = 200
-MIN_STRATUM_RUNS = 10
-# The baseline is looked at again each time it has grown this much.
+# Series that pool many agents can use baselines that are too small to judge one agent by.
+MIN_POOLED_RUNS = 40
+# An estimate is made again each time its runs have grown this much.
 GROWTH = 1.5
-POOL_RISK = 1e-5 / 6
-STRATUM_RISK = 0.01
+# The chance that a bound is too low. A pool's is this share of its yearly budget, within these limits.
+RISK_SHARE, RISKS = 0.01, (1e-7, 3e-4)
+STRATUM_RISK = 5e-4
+# An estimate leans on that of the level above, as if by this many bad runs.
+PRIOR = 1.0
+# The present mix is that of about this many of the pool's latest runs.
+RECENT_RUNS = 400
+# Work that is so little known that its bound is this many times the ordinary one would only dilute the evidence.
+VAGUE = 3
 
 
-def healthy_rates(
-    strata: Timeline, pools: Timeline, n: Floats, k: Floats, dispersion: Floats, factor: float, memory: Memory
-) -> tuple[Floats, Floats]:
-    """For each row: its stratum's highest healthy rate (1 if it has no baseline yet), and the baseline's own rate.
+@dataclass(frozen=True)
+class Baseline:
+    """For each row."""
 
-    A pool is the strata that share one estimate of how far the whole baseline may be off.
-    The rate only ever tightens, so a slow regression cannot raise its own limit.
-    """
-    a_row = np.empty(len(strata.series), dtype=np.int64)
-    a_row[strata.point_of_row] = np.arange(len(n))
-    pool = pools.point_of_row[a_row]
-    runs, bad = (strata.sum_before(strata.sum_rows(v), memory, name) for name, v in (("runs", n), ("bad", k)))
-    pool_runs = pools.sum_before(pools.sum_rows(n), memory, "pool runs")[pool]
-    pool_bad = pools.sum_before(pools.sum_rows(k), memory, "pool bad")[pool]
+    # 1 where the row cannot be judged.
+    bound: Floats
+    # The rate from before anything that looks like a regression, and the newest estimate, which has no such bias.
+    usual: Floats
+    latest: Floats
+    dispersion: Floats
+    pool_runs: Floats
 
-    enough = (runs >= MIN_STRATUM_RUNS) & (pool_runs >= MIN_BASELINE_RUNS)
-    stage = np.where(enough, 1 + _stage(runs / MIN_STRATUM_RUNS) + _stage(pool_runs / MIN_BASELINE_RUNS), 0)
-    due = stage > strata.previous(stage, memory, "stage")
 
-    spread = dispersion[a_row][due]
-    rate, pool_rate = bad[due] / runs[due], pool_bad[due] / pool_runs[due]
-    pool_bound = _upper_bound(pool_bad[due], pool_runs[due], spread, POOL_RISK)
-    scaled = np.where(pool_rate > 0, rate * np.maximum(factor, pool_bound / np.maximum(pool_rate, 1e-12)), pool_bound)
-    bound = np.minimum(1, np.maximum(scaled, _upper_bound(bad[due], runs[due], spread, STRATUM_RISK)))
+@dataclass(frozen=True)
+class _Past:
+    """For each point of a timeline, its series' earlier runs. The calm ones leave out rare bursts."""
 
-    tightest = strata.only(due).least_so_far(bound, memory, "tightest", fill=1)
+    line: Timeline
+    size: Floats
+    runs: Floats
+    bad: Floats
+    calm_runs: Floats
+    calm_bad: Floats
+    dispersion: Floats
+
+    @classmethod
+    def of(cls, line: Timeline, counts: Sequence[Floats], dispersion: Floats, memory: Memory) -> "_Past":
+        sums = [line.sum_rows(values) for values in counts]
+        runs, bad, calm_runs, calm_bad = (line.sum_before(v, memory, str(i)) for i, v in enumerate(sums))
+        return cls(line, sums[0], runs, bad, calm_runs, calm_bad, dispersion[line.row_of_point])
+
+
+@dataclass(frozen=True)
+class _Estimate:
+    """For each point of a timeline."""
+
+    line: Timeline
+    # The rate of all earlier runs, and that rate with its share of the pool's margin.
+    rate: Floats
+    lenient: Floats
+    usual: Floats
+    bound: Floats
+
+
+def baseline_of(levels: Sequence[Timeline], n: Floats, k: Floats, alarms_per_year: float, memory: Memory) -> Baseline:
+    """`levels` are timelines of the same rows: the pools first, then ever finer kinds of work."""
+    pools, strata = levels[0], levels[-1]
+    calm = ~rare_bursts(strata, pools, n, k, memory.part("bursts"))
+    counts = (n, k, n * calm, k * calm)
+    dispersion = dispersion_of(strata, pools, counts[2], counts[3], memory.part("dispersion"))
+    pool = _Past.of(pools, counts, dispersion, memory.part("pool"))
+    risk = np.clip(RISK_SHARE * alarms_per_year / pools.census(memory), *RISKS)
+    estimate = whole = _of_pool(pool, risk, memory.part("pool"))
+    for depth, line in enumerate(levels[1:]):
+        own = memory.part(f"level {depth}")
+        estimate = _within(estimate, _Past.of(line, counts, dispersion, own), pool, own)
+    row, pool_row = strata.point_of_row, pools.point_of_row
+    bound, latest = estimate.bound[row], estimate.rate[row]
+    bound[(bound > VAGUE * np.maximum(latest, whole.bound[pool_row])) | (pool.runs[pool_row] < MIN_POOLED_RUNS)] = 1
+    return Baseline(bound, estimate.usual[row], latest, dispersion, pool.runs[pool_row])
+
+
+def _of_pool(pool: _Past, risk: Floats, memory: Memory) -> _Estimate:
+    line, stage = pool.line, _stage(pool.runs)
+    due = stage > line.previous(stage, memory, "stage")
+    runs, bad = pool.calm_runs[due], pool.calm_bad[due]
+    rate = line.latest(due, bad / np.maximum(runs, 1e-9), memory, "rate", fill=0)
+    lenient = line.latest(due, upper_bound(bad, runs, pool.dispersion[due], risk[due]), memory, "lenient", fill=1)
+    return _Estimate(line, rate, lenient, rate, lenient)
+
+
+def _within(above: _Estimate, past: _Past, pool: _Past, memory: Memory) -> _Estimate:
+    line = past.line
+    parent, in_pool = line.points_in(above.line), line.points_in(pool.line)
+    stage = _stage(past.runs) + _stage(pool.runs)[in_pool]
+    due = stage > line.previous(stage, memory, "stage")
+
+    parent_rate = above.rate[parent[due]]
+    ratio = (past.calm_bad[due] + PRIOR) / (past.calm_runs[due] * parent_rate + PRIOR)
+    lenient_now = np.minimum(1, above.lenient[parent[due]] * ratio)
+    rate_now = np.minimum(1, parent_rate * ratio)
+    rate = line.latest(due, rate_now, memory, "rate", fill=0)
+    lenient = line.latest(due, lenient_now, memory, "lenient", fill=1)
+
+    # The strict bound only ever tightens, so a slow regression cannot raise its own limit.
+    strict_now = np.maximum(lenient_now, upper_bound(past.bad[due], past.runs[due], past.dispersion[due], STRATUM_RISK))
+    tightest = line.only(due).least_so_far(strict_now, memory, "tightest", fill=1)
+    strict = line.latest(due, tightest, memory, "strict", fill=1)
     tightened = due.copy()
-    tightened[due] = bound <= tightest
-    healthy = strata.latest(due, tightest, memory, "healthy", fill=1)
-    usual = strata.latest(tightened, rate[tightened[due]], memory, "usual", fill=0)
-    return healthy[strata.point_of_row], usual[strata.point_of_row]
+    tightened[due] = strict_now <= tightest
+    usual = line.latest(tightened, rate_now[tightened[due]], memory, "usual", fill=0)
+
+    # Where the level above has widened its bound for a surge, this one widens with it.
+    widened = lenient * np.maximum(1, above.bound / above.lenient)[parent]
+    surge = _surge(past, pool, in_pool, memory)
+    return _Estimate(line, rate, lenient, usual, np.minimum(strict, widened + surge * (strict - widened)))
 
 
-def _stage(growth: Floats) -> Floats:
-    stage: Floats = np.floor(np.log(np.maximum(growth, 1)) / np.log(GROWTH) + 1e-9)
+def _surge(past: _Past, pool: _Past, in_pool: Ints, memory: Memory) -> Floats:
+    """From 0, while the work's share of recent runs is no more than its share of the baseline, up to 1."""
+    line, pool_runs, pool_size = past.line, pool.runs[in_pool], pool.size[in_pool]
+    kept = np.exp((line.previous(pool_runs + pool_size, memory, "pool runs") - pool_runs - pool_size) / RECENT_RUNS)
+    recent = line.fading_sum(past.size, kept, memory, "recent")
+    # Runs in one bucket do not fade, so a large bucket holds more than RECENT_RUNS.
+    pool_recent = np.minimum(pool_runs + pool_size, np.maximum(RECENT_RUNS + pool_size / 2, pool_size))
+    expected = pool_recent * past.runs / np.maximum(pool_runs, 1e-9)
+    surge: Floats = np.clip((recent - 1.2 * expected - 2 * np.sqrt(expected) - 1.5) / (0.8 * expected + 2), 0, 1)
+    return surge
+
+
+def _stage(runs: Floats) -> Floats:
+    """Goes up by one at MIN_BASELINE_RUNS, and at each further or earlier GROWTH down to a single run."""
+    stage: Floats = np.floor(np.log(np.maximum(runs, 1) / MIN_BASELINE_RUNS) / np.log(GROWTH) + 1e-9) + 15
     return stage
-
-
-def _upper_bound(bad: Floats, runs: Floats, dispersion: Floats, risk: float) -> Floats:
-    """Clopper-Pearson, on as many independent runs as these are worth."""
-    good = np.maximum(runs - bad, 1e-9)
-    return np.asarray(betaincinv(np.maximum(bad, 0) / dispersion + 1, good / dispersion, 1 - risk), dtype=np.float64)

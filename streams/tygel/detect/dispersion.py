@@ -6,12 +6,14 @@ from tygel.detect.timeline import Floats, Memory, Timeline
 
 HOUR = 3600
 MIN_HOURS = 6
+# A change that sets in during an hour makes two large steps.
+OUTLIERS = 2
 
 
 def dispersion_of(strata: Timeline, pools: Timeline, n: Floats, k: Floats, memory: Memory) -> Floats:
     """For each row, a factor of at least 1 from the hours before it. Times are in seconds.
 
-    It compares each hour with the one before (von Neumann's estimate) and leaves out the largest step,
+    It compares each hour with the one before (von Neumann's estimate) and cuts the largest steps down to the next,
     so a regression that sets in does not pass for noise and hide itself.
     """
     runs, bad = strata.sum_rows(n), strata.sum_rows(k)
@@ -40,8 +42,12 @@ def dispersion_of(strata: Timeline, pools: Timeline, n: Floats, k: Floats, memor
     def in_all(values: Floats, name: str) -> Floats:
         return hours.sum_before(values, memory, name) + values
 
-    largest = -hours.least_so_far(-step, memory, "largest step", fill=0)
-    ratio = (in_all(step, "steps") - largest) / np.maximum(in_all(expected, "expected steps"), 1e-6)
+    largest, rest = [], step
+    for rank in range(OUTLIERS + 1):
+        largest.append(-hours.least_so_far(-rest, memory, f"largest {rank}", fill=0))
+        rest = np.minimum(rest, hours.previous(largest[-1], memory, f"largest {rank} before"))
+    cut = sum(outlier - largest[-1] for outlier in largest[:-1])
+    ratio = (in_all(step, "steps") - cut) / np.maximum(in_all(expected, "expected steps"), 1e-6)
     known = in_all((size > 0).astype(np.float64), "hours") >= MIN_HOURS
     dispersion = pools.latest(opens, np.where(known, np.maximum(ratio, 1), 1), memory, "dispersion", fill=1)
     return dispersion[pools.point_of_row]

@@ -5,63 +5,71 @@ being that much above the highest healthy one. While the series is healthy no be
 number of times that mean wealth reaches 1 is at most the sum of the stakes, however often anyone looks.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from tygel.detect.timeline import Flags, Floats
+from tygel.detect.timeline import HUGE, Flags, Floats, Memory, Timeline, solve
 
-ODDS_RATIOS = np.array([1.25, 1.5, 2, 3, 5, 9, 17])
+ANY_CHANGE = np.array([1.25, 1.5, 2, 3, 5, 9, 17])
+# These bets lose on a rate that is less than about twice the healthy one.
+LARGE_CHANGE = ANY_CHANGE[ANY_CHANGE >= 3]
 SECONDS_PER_YEAR = 31_536_000
 # One bucket can supply at most this share of the evidence for an alarm.
 CLIP_SHARE = 1 / 4
-
-_BLOCK = 16
-_HUGE = 1e150
-
-
-def stake_for(alarms_per_year: float, seconds: Floats, series: Floats) -> Floats:
-    return np.minimum(alarms_per_year * seconds / (SECONDS_PER_YEAR * series), 0.1)
+# An idle series saves up its stakes for at most this long.
+LONGEST_GAP = 3600
 
 
-def clip_for(stake: Floats) -> Floats:
-    return -np.log(stake) * CLIP_SHARE
+@dataclass(frozen=True)
+class Tallies:
+    """For each bucket: `k` bad runs of `n`, the highest healthy rate, and what would make them worth less."""
+
+    n: Floats
+    k: Floats
+    healthy: Floats
+    dispersion: Floats
+    # As how many buckets it counts when its evidence is clipped.
+    clips: Floats
 
 
-def log_likelihood_ratios(n: Floats, k: Floats, healthy_rate: Floats) -> Floats:
-    """For buckets of `n` runs, `k` of them bad: a column for each odds ratio."""
-    ratios: Floats = k[:, None] * np.log(ODDS_RATIOS) - n[:, None] * np.log1p(healthy_rate[:, None] * (ODDS_RATIOS - 1))
+def log_likelihood_ratios(n: Floats, k: Floats, healthy: Floats, odds: Floats) -> Floats:
+    """A column for each odds ratio."""
+    ratios: Floats = np.log1p(healthy[:, None] * (odds - 1))
+    ratios *= -n[:, None]
+    ratios += k[:, None] * np.log(odds)
     return ratios
 
 
-def growth_of(ratios: Floats, dispersion: Floats, clip: Floats) -> Floats:
-    return np.exp(np.minimum(ratios / dispersion[:, None], clip[:, None]))
+def stakes_of(series: Timeline, alarms_per_year: float, width: float, memory: Memory) -> tuple[Floats, Floats]:
+    """The budget, spread over time and the series seen so far: one bucket's worth, and what is due at each point."""
+    unit = np.minimum(alarms_per_year * width / (SECONDS_PER_YEAR * series.census(memory)), 0.1)
+    gap = series.time - series.previous(series.time.astype(np.float64), memory, "last bucket", fill=np.nan)
+    return unit, stake_after(unit, np.where(np.isnan(gap), width, gap), width)
+
+
+def stake_after(unit_stake: Floats, gap: Floats, width: float) -> Floats:
+    stake: Floats = unit_stake * np.minimum(gap, max(LONGEST_GAP, width)) / width
+    return stake
+
+
+def growth_of(tallies: Tallies, unit_stake: Floats, odds: Floats) -> Floats:
+    """A bet on a small change is slow to lose again what a burst gave it, so its clip is tighter."""
+    growth = log_likelihood_ratios(tallies.n, tallies.k, tallies.healthy, odds)
+    growth /= tallies.dispersion[:, None]
+    clip = -np.log(unit_stake) * CLIP_SHARE * tallies.clips
+    np.minimum(growth, clip[:, None] * np.minimum(1, odds / 3), out=growth)
+    return np.exp(growth, out=growth)
 
 
 def wealth_after(growth: Floats, stake: Floats, first: Flags, carried: Floats) -> Floats:
     """`wealth = (wealth + stake) * growth` at each bucket. Where `first` is set, a series starts from `carried`."""
     added = growth * stake[:, None]
-    added[first] += np.minimum(carried, _HUGE) * growth[first]
-    return _solve(np.where(first[:, None], 0, growth), added)
+    added[first] += np.minimum(carried, HUGE) * growth[first]
+    return added if first.all() else solve(np.where(first[:, None], 0, growth), added)
 
 
-def alarming(wealth: Floats) -> Flags:
-    crossed: Flags = wealth @ np.full(len(ODDS_RATIOS), 1 / len(ODDS_RATIOS)) >= 1
-    return crossed
-
-
-def _solve(factor: Floats, added: Floats) -> Floats:
-    """`x[i] = factor[i] * x[i-1] + added[i]`, a block at a time so that numpy does the looping."""
-    length, width = factor.shape
-    blocks = -(-length // _BLOCK)
-
-    def by_step(values: Floats) -> Floats:
-        padded = np.zeros((blocks * _BLOCK, width))
-        np.minimum(values, _HUGE, out=padded[:length])
-        return np.ascontiguousarray(padded.reshape(blocks, _BLOCK, width).swapaxes(0, 1))
-
-    factor, added = by_step(factor), by_step(added)
-    for step in range(1, min(length, _BLOCK)):
-        np.minimum(added[step] + factor[step] * added[step - 1], _HUGE, out=added[step])
-        np.minimum(factor[step] * factor[step - 1], _HUGE, out=factor[step])
-    if blocks > 1:
-        added[:, 1:] += factor[:, 1:] * np.minimum(_solve(factor[-1], added[-1])[:-1], _HUGE)
-    return added.swapaxes(0, 1).reshape(-1, width)[:length]
+def mean_of(wealth: Floats) -> Floats:
+    """A series alarms when this reaches 1."""
+    mean: Floats = wealth @ np.full(wealth.shape[1], 1 / wealth.shape[1])
+    return mean

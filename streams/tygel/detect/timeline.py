@@ -4,6 +4,7 @@ Each operation continues from a `Memory` and updates it, so a result does not de
 That is why a live judge, which gets a few rows at a time, agrees with a replay, which gets them all.
 """
 
+from collections.abc import Hashable
 from functools import cached_property
 
 import numpy as np
@@ -13,12 +14,27 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
+_BLOCK = 16
+HUGE = 1e150
+
 
 class Memory:
     """Named arrays with a row for each series, which grow as series appear."""
 
     def __init__(self) -> None:
         self._arrays: dict[str, Floats] = {}
+        self._parts: dict[Hashable, Memory] = {}
+
+    def part(self, name: Hashable) -> "Memory":
+        if name not in self._parts:
+            self._parts[name] = Memory()
+        return self._parts[name]
+
+    def __deepcopy__(self, _: object) -> "Memory":
+        copy = Memory()
+        copy._arrays = {name: array.copy() for name, array in self._arrays.items()}
+        copy._parts = {name: part.__deepcopy__(None) for name, part in self._parts.items()}
+        return copy
 
     def array(self, name: str, size: int, fill: float = 0, width: int | None = None) -> Floats:
         array = self._arrays.get(name)
@@ -55,7 +71,18 @@ class Timeline:
         """For each point, the place of its series in `present`."""
         return np.cumsum(self.first) - 1
 
-    def sum_rows(self, values: Floats) -> Floats:
+    @cached_property
+    def row_of_point(self) -> Ints:
+        """One of each point's rows."""
+        rows = np.empty(len(self.series), dtype=np.int64)
+        rows[self.point_of_row] = np.arange(len(self.point_of_row))
+        return rows
+
+    def points_in(self, coarser: "Timeline") -> Ints:
+        """For each point, the point that holds its rows in a timeline of the same rows."""
+        return coarser.point_of_row[self.row_of_point]
+
+    def sum_rows(self, values: Floats | Flags) -> Floats:
         return np.bincount(self.point_of_row, values, len(self.series)).astype(np.float64, copy=False)
 
     def only(self, kept: Flags) -> "Timeline":
@@ -75,7 +102,8 @@ class Timeline:
 
     def previous(self, values: Floats, memory: Memory, name: str, fill: float = 0) -> Floats:
         carried = memory.array(name, self.size, fill)
-        previous = np.roll(values, 1).astype(np.float64)
+        previous = np.empty(len(values))
+        previous[1:] = values[:-1]
         previous[self.starts] = carried[self.present]
         carried[self.present] = values[self.ends]
         return previous
@@ -96,3 +124,42 @@ class Timeline:
         latest = known[np.maximum.accumulate(np.where(marked | self.first, np.arange(len(known)), 0))]
         carried[self.present] = latest[self.ends]
         return latest
+
+    def births(self, memory: Memory) -> Floats:
+        """At each point, the time of its series' first."""
+        carried = memory.array("birth", self.size, np.inf)
+        carried[self.present] = np.minimum(carried[self.present], self.time[self.starts])
+        return carried[self.series]
+
+    def census(self, memory: Memory) -> Floats:
+        """At each point, how many series have been seen by then."""
+        self.births(memory)
+        births = memory.array("birth", self.size)
+        return np.searchsorted(np.sort(births), self.time, side="right").astype(np.float64)
+
+    def fading_sum(self, values: Floats, kept: Floats, memory: Memory, name: str) -> Floats:
+        """At each point, its value plus the share `kept` of the sum at the point before."""
+        carried, added = memory.array(name, self.size), values.copy()
+        added[self.starts] += carried[self.present] * kept[self.starts]
+        sums = solve(np.where(self.first, 0, kept)[:, None], added[:, None])[:, 0]
+        carried[self.present] = sums[self.ends]
+        return sums
+
+
+def solve(factor: Floats, added: Floats) -> Floats:
+    """`x[i] = factor[i] * x[i-1] + added[i]` for each column, a block at a time so that numpy does the looping."""
+    length, width = factor.shape
+    blocks = -(-length // _BLOCK)
+
+    def by_step(values: Floats) -> Floats:
+        padded = np.zeros((blocks * _BLOCK, width))
+        np.minimum(values, HUGE, out=padded[:length])
+        return np.ascontiguousarray(padded.reshape(blocks, _BLOCK, width).swapaxes(0, 1))
+
+    factor, added = by_step(factor), by_step(added)
+    for step in range(1, min(length, _BLOCK)):
+        np.minimum(added[step] + factor[step] * added[step - 1], HUGE, out=added[step])
+        np.minimum(factor[step] * factor[step - 1], HUGE, out=factor[step])
+    if blocks > 1:
+        added[:, 1:] += factor[:, 1:] * np.minimum(solve(factor[-1], added[-1])[:-1], HUGE)
+    return added.swapaxes(0, 1).reshape(-1, width)[:length]

@@ -1,27 +1,109 @@
 """Names the versions that explain a change, and those to go back to."""
 
-from collections.abc import Sequence
-from datetime import datetime, timedelta
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
-from tygel.autonomy.book import Book
-from tygel.autonomy.scope import Scope, covers, versions_of
+from tygel.autonomy.scope import Scope, versions_of
+from tygel.detect.intervals import innocence, surprise
 from tygel.events.types import UNKNOWN, VERSION_KEYS
 
-NEAR_RELEASE = timedelta(hours=2)
+# A release this long before the onset may have caused it, or as long before as the evidence took to gather.
+NEAR_RELEASE = 2 * 3600
+# Log likelihood ratios: about 20 to 1, and 400 to 1.
+CLEARED, IMPLICATED = 3, 6
+MOST_PATIENTS = 50
 
 
-def suspects_of(
-    scope: Scope, onset: datetime, known: Sequence[tuple[dict[str, str], datetime]], book: Book
-) -> tuple[tuple[str, ...], dict[str, str] | None]:
-    """`known` is the agent's configurations, each with when it was first seen, oldest first."""
-    scope = {key: value for key, value in scope.items() if key != "tenant"}
-    inside = [(configuration, first) for configuration, first in known if covers(scope, configuration)]
-    if not inside or not versions_of(scope) or onset - inside[0][1] > NEAR_RELEASE:
+@dataclass(frozen=True)
+class Share:
+    """A configuration's bad runs since the onset, and how many would have been usual."""
+
+    configuration: dict[str, str]
+    first_seen: float
+    bad: float
+    expected: float
+
+    @property
+    def excess(self) -> float:
+        return max(0, self.bad - self.expected)
+
+
+@dataclass(frozen=True)
+class Inquest:
+    since: float
+    until: float
+    # The configurations that the evidence is about.
+    patients: Sequence[Share]
+    # Every running configuration. It costs a query, so it is only asked for once a release is in question.
+    witnesses: Callable[[], Sequence[Share]]
+    # The configurations that a patient's agent ran before it in its environment, newest first.
+    predecessors: Callable[[Share], Sequence[dict[str, str]]]
+    capped: Callable[[Scope], bool]
+
+
+def suspects_of(inquest: Inquest) -> tuple[tuple[str, ...], dict[str, str] | None]:
+    """Several where the data cannot tell them apart, and none where no release explains most of the change."""
+    patients = sorted(inquest.patients, key=lambda patient: -patient.excess)[:MOST_PATIENTS]
+    releases = [(patient, before) for patient in patients if (before := _replaced_by(patient, inquest))]
+    blame: Counter[str] = Counter()
+    for patient, before in releases:
+        blame.update({key: patient.excess for key in VERSION_KEYS if before[key] != patient.configuration[key]})
+    changed = [key for key in VERSION_KEYS if blame[key] > sum(patient.excess for patient in patients) / 2]
+    if not changed:
         return (), None
-    current, released = inside[0]
-    earlier = [c for c, first in known if first < released and c["environment"] == current["environment"]]
+    releases = [(p, before) for p, before in releases if any(before[key] != p.configuration[key] for key in changed)]
+    suspects = _told_apart(changed, [patient for patient, _ in releases], inquest.witnesses())
+    if len({patient.configuration["agent"] for patient in inquest.patients}) > 1:
+        return suspects, {key: Counter(before[key] for _, before in releases).most_common(1)[0][0] for key in suspects}
+    versions = versions_of(releases[0][1])
+    return suspects, {key: value for key, value in versions.items() if value != UNKNOWN or key in changed}
+
+
+def totals(shares: Iterable[Share]) -> tuple[float, float]:
+    listed = list(shares)
+    return sum(share.bad for share in listed), sum(share.expected for share in listed)
+
+
+def multiple_of(shares: Iterable[Share]) -> float:
+    """How many times as many runs went bad as usual."""
+    bad, expected = totals(shares)
+    return max(1.25, bad / (expected + 1))
+
+
+def _replaced_by(patient: Share, inquest: Inquest) -> dict[str, str] | None:
+    """The last sound configuration before the patient, if the patient was released near the onset."""
+    near = inquest.since - max(NEAR_RELEASE, inquest.until - inquest.since)
+    earlier = inquest.predecessors(patient) if patient.first_seen >= near else []
     if not earlier:
-        return (), None
-    suspects = tuple(key for key in VERSION_KEYS if earlier[-1][key] != current[key])
-    free = [configuration for configuration in earlier if not book.caps_on(configuration)] or earlier
-    return suspects, {key: value for key, value in versions_of(free[-1]).items() if value != UNKNOWN or key in suspects}
+        return None
+    agent = patient.configuration["agent"]
+    ill = [
+        w for w in inquest.witnesses() if w.configuration["agent"] == agent and surprise(w.bad, w.expected) > IMPLICATED
+    ]
+    sound = [c for c in earlier if not inquest.capped(c) and all(c != witness.configuration for witness in ill)]
+    # What has long run unchanged went bad too, so the release is not to blame.
+    if any(w.first_seen < near and w.configuration in earlier and not inquest.capped(w.configuration) for w in ill):
+        return None
+    return sound[0] if sound else None
+
+
+def _told_apart(changed: Sequence[str], patients: Sequence[Share], witnesses: Sequence[Share]) -> tuple[str, ...]:
+    """Asks how each new version does where it runs without the others."""
+    new = {key: {patient.configuration[key] for patient in patients} - {UNKNOWN} for key in changed}
+
+    def carried(configuration: Mapping[str, str]) -> list[str]:
+        return [key for key in changed if configuration[key] in new[key]]
+
+    ill = [patient.configuration for patient in patients]
+    multiple = multiple_of(witness for witness in witnesses if witness.configuration in ill)
+    implicated, open_keys = [], []
+    for key in changed:
+        bad, expected = totals(witness for witness in witnesses if carried(witness.configuration) == [key])
+        # Where another version is to blame, this one is innocent in any company that lacks that one.
+        apart = totals(w for w in witnesses if key in (keys := carried(w.configuration)) and len(keys) < len(changed))
+        if surprise(bad, expected) > IMPLICATED and innocence(bad, expected, multiple) < 0:
+            implicated.append(key)
+        elif innocence(*apart, multiple) < CLEARED:
+            open_keys.append(key)
+    return tuple(implicated or open_keys or changed)

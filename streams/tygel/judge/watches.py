@@ -2,8 +2,16 @@
 
 from tygel.judge import control, ladder, presence, traces
 from tygel.judge.blocker import BlockerWatch
+from tygel.judge.rates.mix import MixWatch
 from tygel.judge.rates.watch import RateWatch
 from tygel.judge.watch import Watch
 
 URGENT: list[type[Watch]] = [*traces.URGENT, BlockerWatch, *presence.URGENT, *ladder.URGENT, *control.URGENT]
-THOROUGH: list[type[Watch]] = [*traces.THOROUGH, *presence.THOROUGH, RateWatch, *ladder.THOROUGH, *control.THOROUGH]
+THOROUGH: list[type[Watch]] = [
+    *traces.THOROUGH,
+    *presence.THOROUGH,
+    RateWatch,
+    MixWatch,
+    *ladder.THOROUGH,
+    *control.THOROUGH,
+]

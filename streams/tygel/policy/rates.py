@@ -1,11 +1,12 @@
 """The rules that judge a rate."""
 
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, ClassVar, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
-from tygel.policy.rule import Rule
-from tygel.policy.values import Rate
+from tygel.events.types import VERSION_KEYS
+from tygel.policy.rule import BY_AGENT, Rule
+from tygel.policy.values import Names, Rate
 
 MeasureName = Literal["latency", "cost", "tokens", "decision_time"]
 MetricName = Literal[
@@ -22,6 +23,7 @@ MetricName = Literal[
     MeasureName,
 ]
 Percentile = Literal["p90", "p99"]
+Factor = Annotated[float, Field(ge=1, le=1000)]
 
 
 class RateRule(Rule, frozen=True):
@@ -29,6 +31,10 @@ class RateRule(Rule, frozen=True):
     # For latency, cost, tokens and decision time: what counts as too much, in the event's own unit.
     threshold: Annotated[float, Field(ge=0)] | None = None
     percentile: Percentile = "p90"
+    # Only bad runs of these error classes count in k. `match` would narrow n as well.
+    error_class: Names | None = None
+    # An alert says nothing where a revocation, or another series on this metric, tells the story better.
+    quiet_if_explained: bool = False
 
     @property
     def metric_name(self) -> str:
@@ -48,7 +54,46 @@ class LimitRule(RateRule, frozen=True):
 
 class DriftRule(RateRule, frozen=True):
     kind: Literal["drift"]
-    factor: Annotated[float, Field(ge=1, le=1000)] = 1.25
+    factor: Factor = 1.25
+    # `large` looks only for a rate of about twice the healthy one or more, and so finds that sooner than a factor can.
+    size: Literal["any", "large"] = "any"
+    # Leaves out the times when most agents went bad at once, though they had changed nothing.
+    ignore_outages: bool = False
 
 
-AnyRateRule = LimitRule | DriftRule
+class OutageRule(RateRule, frozen=True):
+    """Fires on the times that `ignore_outages` leaves out."""
+
+    default_by: ClassVar[tuple[str, ...]] = ("environment",)
+
+    kind: Literal["outage"]
+    metric: MetricName = "failure"
+
+
+class CanaryRule(RateRule, frozen=True):
+    kind: Literal["canary"]
+    metric: MetricName = "failure"
+    factor: Factor = 1
+
+    @model_validator(mode="after")
+    def _tells_versions_apart(self) -> Self:
+        if not set(self.keys) & set(VERSION_KEYS):
+            raise ValueError("a canary rule compares versions, so its `by` needs at least one of them")
+        return self
+
+
+class MixRule(Rule, frozen=True):
+    default_by: ClassVar[tuple[str, ...]] = BY_AGENT
+
+    kind: Literal["mix"]
+    # How far a task's or tenant's share of the runs must be shown to have moved.
+    min_shift: Rate = 0.1
+
+    @model_validator(mode="after")
+    def _only_alerts(self) -> Self:
+        if self.revoke_to:
+            raise ValueError("a change of mix is no fault of the agent's, so a mix rule cannot have `revoke_to`")
+        return self
+
+
+AnyRateRule = LimitRule | DriftRule | OutageRule | CanaryRule | MixRule

@@ -1,16 +1,18 @@
 """Learns what counts as slow or costly for each agent's task.
 
-A threshold is a percentile of the first runs that report the measure, and then stays put. The share of runs
-above it is an ordinary rate, with a baseline of its own, so the threshold need not be precise.
+A threshold is a percentile of the first runs that report the measure, and then stays put until a change
+is accepted. The share of runs above it is an ordinary rate, with a baseline of its own,
+so the threshold need not be precise.
 """
 
 from collections import Counter
 from datetime import datetime
 
+from tygel.clock import EPOCH
 from tygel.store.database import Database
 from tygel.store.metrics import MEASURES, METRICS
 from tygel.store.registry import STRATA
-from tygel.store.sql import literal, one_of
+from tygel.store.sql import any_of, literal, one_of
 
 SAMPLE = 200
 
@@ -31,6 +33,17 @@ class Thresholds:
         self._learned = {(r["metric"], r["task_id"]) for r in database.rows("SELECT metric, task_id FROM thresholds")}
         # At least as many as have been stored. It spares a scan of all runs until a threshold can be due.
         self._reports: Counter[tuple[str, int]] = Counter()
+        # Where a change was accepted: the sample is of runs that started from then on.
+        self._since: dict[tuple[str, int], datetime] = {}
+
+    def start_over(self, metric: str, runs: str, since: datetime) -> None:
+        """The old thresholds of these runs' tasks stand until there is a sample for new ones."""
+        for row in self._database.rows(f"SELECT DISTINCT task_id FROM runs WHERE {runs} AND {STRATA.registered}"):
+            key = (metric, row["task_id"])
+            if self._since.get(key, EPOCH) < since:
+                self._since[key] = since
+                self._learned.discard(key)
+                self._reports.pop(key, None)
 
     def learn(self, changed: str) -> str | None:
         """Returns a condition for the runs whose counts the new thresholds change, if there are any."""
@@ -50,10 +63,15 @@ class Thresholds:
 
     def _learn(self, metric: str, tasks: list[int]) -> list[int]:
         measure = METRICS[metric].measure
+        outdated = any_of(
+            f"task_id = {task} AND started < {literal(self._since[metric, task])}"
+            for task in tasks
+            if (metric, task) in self._since
+        )
         rows = self._database.rows(
             f"""SELECT task_id, count() AS reports, quantilesExact(0.9, 0.99)(assumeNotNull({measure})) AS bars
             FROM (SELECT task_id, {measure} FROM runs FINAL WHERE {one_of("task_id", tasks)} AND {measure} IS NOT NULL
-                ORDER BY seen_at, run_key LIMIT {SAMPLE} BY task_id)
+                AND NOT {outdated} ORDER BY seen_at, run_key LIMIT {SAMPLE} BY task_id)
             GROUP BY task_id"""
         )
         ready = [row for row in rows if row["reports"] >= SAMPLE]

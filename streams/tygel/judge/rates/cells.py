@@ -34,6 +34,10 @@ class Cells:
     def numbers(self, column: str) -> Floats:
         return np.asarray(self.table[column].to_numpy(), dtype=np.float64)
 
+    def texts(self, column: str, rows: Ints) -> list[str]:
+        texts: list[str] = self.table[column].take(rows).to_pylist()
+        return texts
+
     def counts(self, question: Question) -> tuple[Floats, Floats]:
         """Weighted n and k."""
         return self.numbers(self.columns[question.counted]), self.numbers(self.columns[_both(question)])
@@ -41,7 +45,9 @@ class Cells:
     def rows_of(self, strata: Ints) -> Ints:
         order, sorted_strata = self._by_stratum
         starts, stops = np.searchsorted(sorted_strata, (strata, strata + 1))
-        return np.concatenate([order[:0], *(order[start:stop] for start, stop in zip(starts, stops, strict=True))])
+        sizes = stops - starts
+        rows: Ints = order[np.repeat(stops - np.cumsum(sizes), sizes) + np.arange(sizes.sum())]
+        return rows
 
     @cached_property
     def _by_stratum(self) -> tuple[Ints, Ints]:
@@ -65,6 +71,7 @@ class CellReader:
         self._groupings: dict[tuple[str, ...], Grouping] = {}
 
     def grouping(self, keys: tuple[str, ...]) -> Grouping:
+        keys = tuple(dict.fromkeys(keys))
         if keys not in self._groupings:
             self._groupings[keys] = Grouping(keys, self.configurations, self.strata)
         return self._groupings[keys]

@@ -1,29 +1,39 @@
 """Evidence from before a trigger was closed cannot fire again."""
 
+from datetime import datetime, timedelta
+
 from tygel.autonomy.book import Book
 from tygel.autonomy.scope import overlap
 from tygel.autonomy.trigger import Trigger
 from tygel.detect.timeline import Floats, Memory
-from tygel.judge.rates.series import Grouping
+from tygel.judge.rates.cells import CellReader
 from tygel.policy.rates import RateRule
+from tygel.store.sql import literal, within
+
+# A run dated this far past a trigger's evidence is a stray, and says nothing of its sender's clock.
+STRAY = timedelta(days=1)
 
 
 class Floors:
     """For each of a rule's series, the time before which its runs are no longer evidence."""
 
-    def __init__(self, rule: RateRule, grouping: Grouping) -> None:
+    def __init__(self, rule: RateRule, reader: CellReader) -> None:
         self._rule = rule
-        self._grouping = grouping
+        self._database = reader.database
+        self._grouping = reader.grouping(rule.keys)
         self._memory = Memory()
         self._closures_seen = 0
         self._series_seen = 0
+        self._times: dict[str, float] = {}
 
     def of(self, book: Book) -> Floats:
         size, closed = len(self._grouping.scopes), book.closed[:]
         floors = self._memory.array("floor", size)
         for trigger in closed[self._closures_seen if size == self._series_seen else 0 :]:
             for series in self._series_settled_by(trigger):
-                floors[series] = max(floors[series], (trigger.closed_at or trigger.time).timestamp())
+                if trigger.id not in self._times:
+                    self._times[trigger.id] = self._settled_through(trigger)
+                floors[series] = max(floors[series], self._times[trigger.id])
         self._closures_seen, self._series_seen = len(closed), size
         return floors
 
@@ -34,3 +44,15 @@ class Floors:
             return [series for series in alike if overlap(self._grouping.scopes[series], trigger.scope)]
         own = self._grouping.find(trigger.scope) if trigger.rule == self._rule.name else None
         return [] if own is None else [own]
+
+    def _settled_through(self, trigger: Trigger) -> float:
+        """Runs that had arrived by then are settled too, though a sender's clock dated them later."""
+        closed = trigger.closed_at or trigger.time
+        until = datetime.fromisoformat(trigger.evidence["until"]) if "until" in trigger.evidence else trigger.time
+        if until <= trigger.time:
+            return closed.timestamp()
+        last_run = self._database.value(
+            f"""SELECT max(toFloat64(started)) FROM runs WHERE {within(trigger.scope)} AND arrived <= {literal(closed)}
+            AND minute BETWEEN {int(closed.timestamp()) - 60} AND {int((until + (closed - trigger.time) + STRAY).timestamp())}"""
+        )
+        return float(max(closed.timestamp(), last_run + 1))

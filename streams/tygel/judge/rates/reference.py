@@ -1,89 +1,215 @@
 """What each kind of rate rule holds a series against."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tygel.detect.baseline import healthy_rates
-from tygel.detect.dispersion import dispersion_of
-from tygel.detect.timeline import Floats, Memory, Timeline
-from tygel.judge.rates.cells import CellReader, Cells
-from tygel.policy.rates import DriftRule, LimitRule, RateRule
+from tygel.autonomy.scope import Scope
+from tygel.detect import beside, drift
+from tygel.detect.shiryaev_roberts import ANY_CHANGE, LARGE_CHANGE, Tallies
+from tygel.detect.timeline import Flags, Floats, Ints, Memory, Timeline
+from tygel.events.types import VERSION_KEYS
+from tygel.judge.rates.runs import Question
+from tygel.judge.rates.sheet import Sheet
+from tygel.policy.rates import CanaryRule, DriftRule, LimitRule, OutageRule, RateRule
+from tygel.policy.rule import BY_AGENT
+
+MOST_CLIPS = 8
 
 
 @dataclass(frozen=True)
-class Expected:
-    """For each cell. A `healthy` rate of 1 means that the cell cannot be judged."""
+class Rows:
+    """Some weighted runs, `k` of them bad."""
 
+    bucket: Ints
+    configuration: Ints
+    stratum: Ints
+    n: Floats
+    k: Floats
+
+
+@dataclass(frozen=True)
+class Trials:
+    """For each row: what the detector counts, the highest healthy chance that one is bad, and the usual rate."""
+
+    n: Floats
+    k: Floats
     healthy: Floats
     usual: Floats
-    dispersion: Floats
+    judged: Flags
+
+
+Recall = Callable[[Rows], Trials]
+
+
+@dataclass(frozen=True)
+class Weighed:
+    """For each bucket of each series."""
+
+    tallies: Tallies
+    # A bucket counts as one clip for each `runs_per_clip`, and as more before `boosted_until`.
+    runs_per_clip: Floats
+    boosted_until: Floats
+    # The series' last bucket so far that was left out as an outage.
+    left_out: Floats
+    # What pooling has made of the rows' own healthy rates.
+    scale: Floats
+
+    @classmethod
+    def plain(cls, n: Floats, k: Floats, healthy: Floats) -> "Weighed":
+        ones, zeros = np.ones(len(n)), np.zeros(len(n))
+        return cls(Tallies(n, k, healthy, ones, ones), np.full(len(n), np.inf), zeros, zeros, ones)
+
+    def clipped(self, series: Timeline, runs_per_clip: Floats, boosted_until: Floats) -> "Weighed":
+        tallies = replace(self.tallies, clips=clips_of(series.time, self.tallies.n, runs_per_clip, boosted_until))
+        return replace(self, tallies=tallies, runs_per_clip=runs_per_clip, boosted_until=boosted_until)
+
+
+def clips_of(bucket: Ints, n: Floats, runs_per_clip: Floats | float, boosted_until: Floats | float) -> Floats:
+    clips: Floats = np.clip(n / runs_per_clip, 1, MOST_CLIPS) * np.where(bucket < boosted_until, drift.BOOST, 1)
+    return clips
 
 
 class Reference(ABC):
-    bucket_seconds: int
+    bucket_seconds = drift.BUCKET_SECONDS
+    odds = ANY_CHANGE
+    # Ends a trigger's summary, before the rate.
+    phrase: str
 
     @abstractmethod
-    def expected(self, cells: Cells, n: Floats, k: Floats, memory: Memory) -> Expected:
-        """Must rest on earlier buckets only."""
+    def weigh(self, sheet: Sheet, series: Timeline, memory: Memory) -> Weighed:
+        """A healthy rate must not rest on its own bucket's outcomes."""
 
     @abstractmethod
-    def clips(self, series: Timeline, n: Floats, memory: Memory) -> Floats:
-        """For each bucket, as how many it counts when evidence is clipped."""
-
-    @abstractmethod
-    def compare(self, usual: float) -> str:
-        """Ends a trigger's summary."""
+    def recall(self, sheet: Sheet, scope: Scope, bucket: int) -> Recall:
+        """Weighs runs again as the series did at that bucket, whatever has been learnt since."""
 
 
 class Limit(Reference):
     bucket_seconds = 5
+    phrase = "the limit is"
     RUNS_PER_CLIP = 25
 
-    def __init__(self, rule: LimitRule) -> None:
-        self._rate = rule.max_rate
+    def __init__(self, rule: LimitRule, question: Question) -> None:
+        self._rate, self._question = rule.max_rate, question
 
-    def expected(self, cells: Cells, n: Floats, k: Floats, memory: Memory) -> Expected:
-        rate = np.full(len(cells), self._rate)
-        return Expected(rate, rate, np.ones(len(cells)))
-
-    def clips(self, series: Timeline, n: Floats, memory: Memory) -> Floats:
-        """A batch that starts all at once never fills five buckets, so a far larger one than usual counts as several."""
+    def weigh(self, sheet: Sheet, series: Timeline, memory: Memory) -> Weighed:
+        """A batch that starts all at once never fills five buckets, so a far larger one than usual counts as more."""
+        n, k = map(series.sum_rows, sheet.counts(self._question))
         buckets = series.sum_before(np.ones(len(n)), memory, "buckets")
-        typical = series.sum_before(n, memory, "runs in buckets") / np.maximum(buckets, 1)
-        return np.clip(n / np.maximum(self.RUNS_PER_CLIP, 2 * typical), 1, 8)
+        typical = series.sum_before(n, memory, "runs") / np.maximum(buckets, 1)
+        weighed = Weighed.plain(n, k, np.full(len(n), self._rate))
+        return weighed.clipped(series, np.maximum(self.RUNS_PER_CLIP, 2 * typical), weighed.boosted_until)
 
-    def compare(self, usual: float) -> str:
-        return f"the limit is {percent(usual)}"
+    def recall(self, sheet: Sheet, scope: Scope, bucket: int) -> Recall:
+        def trials(rows: Rows) -> Trials:
+            rate = np.full(len(rows.n), self._rate)
+            return Trials(rows.n, rows.k, rate, rate, rate < 1)
+
+        return trials
 
 
 class Drift(Reference):
-    bucket_seconds = 300
+    phrase = "the baseline for the same work is"
 
-    def __init__(self, rule: DriftRule, reader: CellReader) -> None:
-        self._factor = rule.factor
-        self._pools = reader.grouping(("agent", "environment") if "agent" in rule.keys else ())
+    def __init__(self, rule: RateRule, question: Question, factor: float, ignore_outages: bool = False) -> None:
+        self._keys, self._pooled = rule.keys, "agent" not in rule.keys
+        self._question, self._factor, self._ignore_outages = question, factor, ignore_outages
 
-    def expected(self, cells: Cells, n: Floats, k: Floats, memory: Memory) -> Expected:
-        strata, pools = cells.timeline(None), cells.timeline(self._pools)
-        dispersion = dispersion_of(strata, pools, n, k, memory)
-        return Expected(*healthy_rates(strata, pools, n, k, dispersion, self._factor, memory), dispersion)
+    def weigh(self, sheet: Sheet, series: Timeline, memory: Memory) -> Weighed:
+        question, size = self._question, len(series.time)
+        outage = sheet.outages(question) if self._ignore_outages else np.zeros(len(sheet.cells), dtype=np.bool_)
+        rows = sheet.once(
+            ("judged", question, self._factor, self._pooled, self._ignore_outages),
+            lambda _: drift.Judged.of(
+                *sheet.counts(question), sheet.baseline(question), self._factor, self._pooled, ~outage
+            ),
+        )
+        tallies, scale = drift.tallies_of(series, rows), np.ones(size)
+        if self._pooled:
+            healthy = drift.pooled_healthy(series, sheet.timeline(*self._keys, *BY_AGENT), rows, self._factor)
+            scale = np.minimum(1, healthy / np.maximum(tallies.healthy, 1e-12))
+        skipped = (series.sum_rows(outage) > 0) & (tallies.n == 0)
+        left_out = series.latest(skipped, series.time[skipped] * 1.0, memory, "left out", fill=0)
+        never = np.zeros(size)
+        weighed = Weighed(replace(tallies, healthy=tallies.healthy * scale), never + np.inf, never, left_out, scale)
+        released = set(self._keys) & set(VERSION_KEYS)
+        until = drift.boosted_until(series, tallies.n, memory) if released else never
+        return weighed.clipped(series, weighed.runs_per_clip, until)
 
-    def clips(self, series: Timeline, n: Floats, memory: Memory) -> Floats:
-        return np.ones(len(n))
+    def recall(self, sheet: Sheet, scope: Scope, bucket: int) -> Recall:
+        strata = sheet.reader.strata_within(scope)
+        bound, usual, pool_runs = sheet.baseline_at(self._question, strata, bucket).T
+        healthy = drift.healthy_rates(bound, usual, pool_runs, self._factor, self._pooled)
 
-    def compare(self, usual: float) -> str:
-        return f"the baseline for the same work is {percent(usual)}"
+        def trials(rows: Rows) -> Trials:
+            place = np.minimum(np.searchsorted(strata, rows.stratum), len(strata) - 1)
+            judged = (strata[place] == rows.stratum) & (healthy[place] < 1)
+            return Trials(rows.n * judged, rows.k * judged, healthy[place], usual[place], judged)
+
+        return trials
 
 
-def reference_of(rule: RateRule, reader: CellReader) -> Reference:
-    if isinstance(rule, LimitRule):
-        return Limit(rule)
-    if isinstance(rule, DriftRule):
-        return Drift(rule, reader)
+class Outage(Drift):
+    """Each agent is a witness of its own, so one bucket can be enough. Other buckets can only clear the series."""
+
+    phrase = "it hit most agents at once, with no release to explain it. The baseline is"
+    RUNS_PER_CLIP = 10
+
+    def weigh(self, sheet: Sheet, series: Timeline, memory: Memory) -> Weighed:
+        weighed = super().weigh(sheet, series, memory)
+        weighed = weighed.clipped(series, np.full(len(series.time), self.RUNS_PER_CLIP * 1.0), weighed.boosted_until)
+        during = series.sum_rows(sheet.outages(self._question)) > 0
+        return replace(weighed, tallies=replace(weighed.tallies, clips=weighed.tallies.clips * during))
+
+
+class Canary(Reference):
+    phrase = "the versions running beside it have"
+
+    def __init__(self, rule: CanaryRule, question: Question) -> None:
+        self._factor, self._question = rule.factor, question
+
+    def weigh(self, sheet: Sheet, series: Timeline, memory: Memory) -> Weighed:
+        cells, births = sheet.cells, sheet.births()
+        n, k = sheet.counts(self._question)
+        work = cells.timeline(None)
+        if len(work.time) == len(cells):
+            nothing = np.zeros(len(series.time))
+            return Weighed.plain(nothing, nothing, nothing)
+        controls = beside.controls_of(work.point_of_row, births[cells.configuration], n, k)
+        trials, hits, chance = beside.as_trials(n, k, *controls, self._factor)
+        size = series.sum_rows(trials)
+        weighed = Weighed.plain(size, series.sum_rows(hits), series.sum_rows(trials * chance) / np.maximum(size, 1e-12))
+        return weighed.clipped(series, weighed.runs_per_clip, np.full(len(size), np.inf))
+
+    def recall(self, sheet: Sheet, scope: Scope, bucket: int) -> Recall:
+        births = sheet.births()
+
+        def trials(rows: Rows) -> Trials:
+            cell = Timeline.of_rows(rows.stratum * len(births) + rows.configuration, rows.bucket)
+            one, n, k = cell.row_of_point, cell.sum_rows(rows.n), cell.sum_rows(rows.k)
+            work = Timeline.of_rows(rows.stratum[one], cell.time).point_of_row
+            control_n, control_k = beside.controls_of(work, births[rows.configuration[one]], n, k)
+            size, _, chance = beside.as_trials(n, k, control_n, control_k, self._factor)
+            of_row, usual = cell.point_of_row, control_k / np.maximum(control_n, 1e-12)
+            judged, share = control_n[of_row] > 0, rows.n / np.maximum(n[of_row], 1e-12)
+            return Trials(size[of_row] * share, rows.k * judged, chance[of_row], usual[of_row], judged)
+
+        return trials
+
+
+def reference_of(rule: RateRule, question: Question) -> Reference:
+    match rule:
+        case LimitRule():
+            return Limit(rule, question)
+        case CanaryRule():
+            return Canary(rule, question)
+        case OutageRule():
+            return Outage(rule, question, factor=2)
+        case DriftRule():
+            reference = Drift(rule, question, rule.factor, rule.ignore_outages)
+            reference.odds = LARGE_CHANGE if rule.size == "large" else ANY_CHANGE
+            return reference
     raise TypeError(f"no reference for a {rule.kind} rule")
-
-
-def percent(share: float) -> str:
-    return f"{100 * share:.3g}%"

@@ -6,7 +6,8 @@ from datetime import datetime
 
 from tygel.autonomy.decisions import Restored
 from tygel.autonomy.scope import versions_of
-from tygel.policy.rates import DriftRule, RateRule
+from tygel.policy.rates import DriftRule, OutageRule, RateRule
+from tygel.policy.rule import Rule
 from tygel.store.metrics import METRICS
 from tygel.store.registry import CONFIGURATIONS, STRATA
 from tygel.store.sql import all_of, literal, one_of, within
@@ -21,24 +22,56 @@ LEAST_WEIGHT = 1 / 200
 class Question:
     """Conditions on a run: whether it counts in n, and if so, whether in k."""
 
+    metric: str
     counted: str
     bad: str
 
 
-def question_of(rule: RateRule, restorations: Sequence[Restored]) -> Question:
-    metric = METRICS[rule.metric]
-    counted = [metric.counted(rule.threshold)]
-    counted += [one_of(key, values) for key, values in rule.match.items()]
-    counted += [f"NOT {one_of(key, values)}" for key, values in rule.exclude.items()]
-    for restored in restorations if isinstance(rule, DriftRule) else ():
-        trigger = restored.trigger
-        # An accepted change is the new normal, so the baseline starts over from when it set in.
-        if restored.resolution == "accepted" and trigger.metric == rule.metric:
+@dataclass(frozen=True)
+class Acceptance:
+    """An accepted change is the new normal, so the baseline of the runs that meet `work` starts over."""
+
+    metric: str
+    work: str
+    since: datetime
+
+
+def acceptances_of(restorations: Sequence[Restored]) -> list[Acceptance]:
+    found = []
+    for trigger in (restored.trigger for restored in restorations if restored.resolution == "accepted"):
+        if trigger.metric in METRICS:
             work = {key: value for key, value in trigger.scope.items() if key not in versions_of(trigger.scope)}
-            counted.append(
-                f"NOT ({within(work if 'agent' in work else trigger.scope)} AND started < {literal(trigger.time)})"
-            )
-    return Question(all_of(counted), metric.bad(rule.threshold, rule.percentile))
+            found.append(Acceptance(trigger.metric, within(work if "agent" in work else trigger.scope), trigger.time))
+    return found
+
+
+def filters_of(rule: Rule) -> list[str]:
+    matched = [one_of(key, values) for key, values in rule.match.items()]
+    return matched + [f"NOT {one_of(key, values)}" for key, values in rule.exclude.items()]
+
+
+def question_of(rule: RateRule, acceptances: Sequence[Acceptance]) -> Question:
+    metric = METRICS[rule.metric]
+    counted = [metric.counted(rule.threshold), *filters_of(rule)]
+    if isinstance(rule, DriftRule | OutageRule):
+        counted += [
+            f"NOT ({accepted.work} AND started < {literal(accepted.since)})"
+            for accepted in acceptances
+            if accepted.metric == rule.metric
+        ]
+    return Question(
+        rule.metric, all_of(counted), all_of([metric.bad(rule.threshold, rule.percentile), *_classes(rule)])
+    )
+
+
+def could_count_against(rule: RateRule) -> str:
+    """A condition on a run that needs no threshold."""
+    metric = METRICS[rule.metric]
+    return all_of([metric.n if metric.measure else metric.k, *_classes(rule)])
+
+
+def _classes(rule: RateRule) -> list[str]:
+    return [one_of("error_class", rule.error_class)] if rule.error_class else []
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tygel.detect.timeline import Ints
+from tygel.events.types import CONFIGURATION_KEYS
+from tygel.store.fold import STRATUM_KEYS
 from tygel.store.registry import Registry
 
 
@@ -22,6 +24,13 @@ class Numbering:
 
     def numbers(self, ids: pa.ChunkedArray) -> Ints:
         """-1 for an id that is not registered."""
+        self.catch_up()
+        return np.asarray(pc.index_in(ids, self._ids).fill_null(-1), dtype=np.int64)
+
+    def first_seen(self, number: int) -> float:
+        return self.registry.first_seen[self.ids[number]].timestamp()
+
+    def catch_up(self) -> None:
         members = self.registry.members
         if len(members) > len(self.ids):
             for member, keys in islice(members.items(), len(self.ids), None):
@@ -29,7 +38,6 @@ class Numbering:
                 self.ids.append(member)
                 self.keys.append(keys)
             self._ids = pa.array(self.ids, pa.uint64())
-        return np.asarray(pc.index_in(ids, self._ids).fill_null(-1), dtype=np.int64)
 
 
 class Grouping:
@@ -42,17 +50,22 @@ class Grouping:
         self._configurations = configurations
         self._strata = strata
         self._numbers: dict[tuple[str, ...], int] = {}
-        self._of_configuration: Ints = np.empty(0, dtype=np.int64)
+        self._of_member: Ints = np.empty(0, dtype=np.int64)
 
     def series_of(self, configuration: Ints, stratum: Ints) -> Ints:
         configurations, strata = self._configurations.keys, self._strata.keys
-        if {"tenant", "task"} & set(self.keys):
-            pairs, of_row = np.unique(configuration * len(strata) + stratum, return_inverse=True)
-            subjects = ({**strata[p % len(strata)], **configurations[p // len(strata)]} for p in pairs.tolist())
-            return np.array([self._number(subject) for subject in subjects], dtype=np.int64)[of_row]
-        if new := configurations[len(self._of_configuration) :]:
-            self._of_configuration = np.append(self._of_configuration, [self._number(subject) for subject in new])
-        return self._of_configuration[configuration]
+        if set(self.keys) <= set(CONFIGURATION_KEYS):
+            return self._numbered(configurations)[configuration]
+        if set(self.keys) <= set(STRATUM_KEYS):
+            return self._numbered(strata)[stratum]
+        pairs, of_row = np.unique(configuration * len(strata) + stratum, return_inverse=True)
+        subjects = ({**strata[p % len(strata)], **configurations[p // len(strata)]} for p in pairs.tolist())
+        return np.array([self._number(subject) for subject in subjects], dtype=np.int64)[of_row]
+
+    def _numbered(self, members: list[dict[str, str]]) -> Ints:
+        if new := members[len(self._of_member) :]:
+            self._of_member = np.append(self._of_member, [self._number(subject) for subject in new])
+        return self._of_member
 
     def find(self, scope: dict[str, str]) -> int | None:
         return self._numbers.get(tuple(scope[key] for key in self.keys)) if scope.keys() == set(self.keys) else None

@@ -1,0 +1,58 @@
+"""Finds changes in what share of an agent's runs each task or tenant has."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from tygel.detect.baseline import MIN_BASELINE_RUNS
+from tygel.detect.intervals import upper_bound
+from tygel.detect.timeline import Floats
+
+STEP_SECONDS = 1800
+STEPS_PER_DAY = 86_400 // STEP_SECONDS
+# In steps. The longer ones are for agents with little traffic.
+SPANS = (1, 4, STEPS_PER_DAY)
+
+
+@dataclass(frozen=True)
+class Shift:
+    """In the `span` steps before `end`, `k` of `n` runs were of the kind in `column`; before that, `reference`."""
+
+    end: int
+    span: int
+    column: int
+    n: int
+    k: int
+    reference: float
+
+
+def shifts_in(counts: Floats, first_end: int, least: float, risk: float) -> Iterator[Shift]:
+    """`counts` has a row for each step and a column for each kind of work. Gives the largest shift at each end.
+
+    A shift is a share shown to be more than `least` away from that of all earlier runs, and further than half of
+    that from where it was a day before, so that the nights of a known rhythm are no news.
+    """
+    through = np.vstack([np.zeros(counts.shape[1]), np.cumsum(counts, axis=0)])
+    ends = np.arange(first_end, len(through))
+    found: dict[int, Shift] = {}
+    for span in reversed(SPANS):
+        before = through[np.maximum(ends - span, 0)]
+        now = through[ends] - before
+        yesterday = through[np.maximum(ends - STEPS_PER_DAY, 0)] - through[np.maximum(ends - span - STEPS_PER_DAY, 0)]
+        n, earlier, repeated = (part.sum(axis=1, keepdims=True) for part in (now, before, yesterday))
+        share, usual = now / np.maximum(n, 1), before / np.maximum(earlier, 1)
+        news = (repeated == 0) | (np.abs(share - yesterday / np.maximum(repeated, 1)) > least / 2)
+        row, column = np.nonzero((np.abs(share - usual) > least) & news & (earlier >= MIN_BASELINE_RUNS) & (n > 0))
+        each = risk / (4 * len(SPANS) * counts.shape[1])
+        low, high = _bounds(now[row, column], n[row, 0], each)
+        usual_low, usual_high = _bounds(before[row, column], earlier[row, 0], each)
+        gap = np.maximum(low - usual_high, usual_low - high)
+        for at in np.argsort(gap, kind="stable")[np.sort(gap) > least].tolist():
+            place, end = (row[at], column[at]), int(ends[row[at]])
+            found[end] = Shift(end, span, int(column[at]), int(n[row[at], 0]), int(now[place]), float(usual[place]))
+    yield from (found[end] for end in sorted(found))
+
+
+def _bounds(k: Floats, n: Floats, risk: float) -> tuple[Floats, Floats]:
+    return 1 - upper_bound(n - k, n, 1, risk), upper_bound(k, n, 1, risk)
