@@ -39,7 +39,8 @@ class Assessor:
         self, book: Book, policy: Policy, now: datetime, pulses: Mapping[Owner, Pulse], rows: Sequence[Row]
     ) -> None:
         self._book, self._now, self._pulses = book, now, pulses
-        self._limits, self._drifts = policy.rules_of(LimitRule), policy.rules_of(DriftRule)
+        self._limits = [rule for rule in policy.rules_of(LimitRule) if "agent" in rule.keys]
+        self._drifts = policy.rules_of(DriftRule)
         self._blindness = policy.rules_of(BlindnessRule)
         self._alerts: defaultdict[str | None, list[tuple[Scope, Trigger]]] = defaultdict(list)
         for trigger in list(book.standing.values()):
@@ -88,8 +89,8 @@ class Assessor:
             yield "many configurations are counted as one"
         for rule in self._limits:
             count = row["metrics"][rule.metric]
-            # The stored counts of slow or costly runs are not against the rule's own threshold.
-            bad = count["k"] if rule.threshold is None else 0
+            # The stored counts of slow or costly runs know nothing of the rule's own threshold or classes.
+            bad = count["k"] if rule.threshold is None and not rule.error_class else 0
             if rule.applies_to(row) and _highest_rate(min(count["n"], _finished(row)), bad) > rule.max_rate:
                 yield f"not shown to be within the limit of {rule.name}"
         baseline = self._baselines[owner_of(row)]

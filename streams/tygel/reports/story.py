@@ -114,7 +114,7 @@ def _question(policy: Policy, trigger: Trigger) -> Question:
         if (rule.name, rule.metric) == (trigger.rule, trigger.metric):
             return question_of(rule, ())
     metric = METRICS.get(trigger.metric or "")
-    return Question(metric.counted(), metric.bad()) if metric else Question("true", "false")
+    return Question(metric.name, metric.counted(), metric.bad()) if metric else Question("", "true", "false")
 
 
 def _releases(database: Database, trigger: Trigger, start: datetime, where: str) -> list[Step]:

@@ -51,8 +51,9 @@ class Floors:
         until = datetime.fromisoformat(trigger.evidence["until"]) if "until" in trigger.evidence else trigger.time
         if until <= trigger.time:
             return closed.timestamp()
+        latest = until + (closed - trigger.time) + STRAY
         last_run = self._database.value(
             f"""SELECT max(toFloat64(started)) FROM runs WHERE {within(trigger.scope)} AND arrived <= {literal(closed)}
-            AND minute BETWEEN {int(closed.timestamp()) - 60} AND {int((until + (closed - trigger.time) + STRAY).timestamp())}"""
+            AND minute BETWEEN {int(closed.timestamp()) - 60} AND {int(latest.timestamp())}"""
         )
         return float(max(closed.timestamp(), last_run + 1))
