@@ -1,8 +1,10 @@
 import itertools
+import os
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.clickhouse import RealClickHouse, on_server
 from tests.support.receiver import Receiver
 from tests.support.server import Server
 from tygel.store.database import Database
@@ -26,10 +28,14 @@ def engine_folder(tmp_path_factory):
 
 @pytest.fixture
 def new_database(engine_folder):
+    """On the server that TYGEL_TEST_CLICKHOUSE names, if that is set."""
     made = []
 
     def new():
-        made.append(Database.embedded(engine_folder, f"test_{next(_numbers)}"))
+        if os.environ.get("TYGEL_TEST_CLICKHOUSE"):
+            made.append(on_server(RealClickHouse()))
+        else:
+            made.append(Database.embedded(engine_folder, f"test_{next(_numbers)}"))
         return made[-1]
 
     yield new

@@ -1,5 +1,6 @@
 """A real Apache Kafka node on loopback."""
 
+import asyncio
 import itertools
 import json
 import secrets
@@ -8,6 +9,7 @@ import subprocess
 import sys
 from contextlib import closing
 
+from aiokafka import AIOKafkaProducer
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 
 from tests.support.events import texts
@@ -87,15 +89,17 @@ class Topics:
 
     def send(self, *events, topic=0, **options):
         """One record each, over all partitions. None is a null record."""
-        with closing(self.producer(**options)) as producer:
-            sent = [
-                producer.send(self.names[topic], value, key=b"", partition=partition)
-                for value, partition in zip(
-                    (event and texts([event])[0] for event in events), itertools.cycle(range(self.partitions))
-                )
-            ]
-            producer.flush()
-            assert all(future.succeeded() for future in sent)
+
+        async def produce():
+            settings = {**self.kafka.options, "enable_idempotence": True, "max_batch_size": 500_000, **options}
+            async with AIOKafkaProducer(**settings, request_timeout_ms=120_000) as producer:
+                sent = [
+                    await producer.send(self.names[topic], event and texts([event])[0], b"", partition)
+                    for event, partition in zip(events, itertools.cycle(range(self.partitions)))
+                ]
+                await asyncio.gather(*sent)
+
+        asyncio.run(produce())
 
     def read(self, topic):
         """All of a one-partition topic, as JSON."""

@@ -56,6 +56,11 @@ class Receiver:
         """Those that it acknowledged, each checked with the standardwebhooks library."""
         return [Webhook(SECRET).verify(a.body, a.headers) for a in list(self.attempts) if a.status < 300]
 
+    def revocations(self, agent):
+        return [
+            m for m in self.messages if m["type"] == "autonomy.revoked" and m["data"]["scope"].get("agent") == agent
+        ]
+
     def close(self):
         self._server.shutdown()
         self._server.server_close()

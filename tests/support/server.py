@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 
 import httpx
@@ -102,6 +103,15 @@ class Server:
         families = text_string_to_metric_families(self.http.get("/metrics").raise_for_status().text)
         samples = [sample for family in families for sample in family.samples if sample.name == name]
         return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
+
+    def counts(self, agent):
+        """Its runs and each labelled rate's k, where those are above zero."""
+        counts = Counter()
+        for row in self.listed("configurations"):
+            if row["agent"] == agent:
+                rates = ("failure", "override", "refusal", "injection")
+                counts.update(runs=row["runs"], **{name: row["metrics"][name]["k"] for name in rates})
+        return dict(+counts)
 
     def listed(self, name):
         return self.http.get(f"/v1/{name}").raise_for_status().json()[name]

@@ -2,11 +2,12 @@
 
 from tygel.judge import control, ladder, presence, traces
 from tygel.judge.blocker import BlockerWatch
+from tygel.judge.lag import LagWatch
 from tygel.judge.rates.mix import MixWatch
 from tygel.judge.rates.watch import RateWatch
 from tygel.judge.watch import Watch
 
-URGENT: list[type[Watch]] = [*traces.URGENT, BlockerWatch, *presence.URGENT, *ladder.URGENT, *control.URGENT]
+URGENT: list[type[Watch]] = [*traces.URGENT, BlockerWatch, LagWatch, *presence.URGENT, *ladder.URGENT, *control.URGENT]
 THOROUGH: list[type[Watch]] = [
     *traces.THOROUGH,
     *presence.THOROUGH,

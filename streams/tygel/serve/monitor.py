@@ -108,6 +108,7 @@ class Monitor:
         problems = {
             "judging has stalled, so the gate gives at most the default level": self.stalled(),
             "Kafka does not answer": self._kafka and self._kafka.backlog.problem,
+            "something else consumes in this Kafka group": self._kafka and self._kafka.backlog.trespass,
             "intake is behind": self._behind(),
         }
         return [problem for problem, holds in problems.items() if holds]
@@ -160,6 +161,8 @@ class Monitor:
             with self._store.writing():
                 migrate(self.database)
                 self.ledger.catch_up()
+                if self._kafka:
+                    self._kafka.belong_to(self.database.identity())
         except StoreError as error:
             if isinstance(error, StoreRefused) or not self._peers:
                 raise

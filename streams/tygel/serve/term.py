@@ -21,8 +21,9 @@ log = logging.getLogger(__name__)
 URGENT, THOROUGH = "urgent", "thorough"
 IDLE_SECONDS = 1.0
 # After a look, the judge rests at least this long, and this many times as long as the look took.
-RESTS = {URGENT: (0.03, 2), THOROUGH: (0.25, 4)}
-LONGEST_REST = {URGENT: 1.0, THOROUGH: 10.0}
+RESTS = {URGENT: (0.02, 1), THOROUGH: (0.25, 4)}
+# A blocker waits out the urgent rest, so that stays short however slow the looks become.
+LONGEST_REST = {URGENT: 0.05, THOROUGH: 10.0}
 # A hook that hangs is not waited for. Its message is sent again, under the same id.
 DELIVERY_PATIENCE = 2.0
 

@@ -127,6 +127,11 @@ class Database:
         moment: datetime = self.value("SELECT now64(6, 'UTC')")
         return moment
 
+    def identity(self) -> str:
+        """The same for all who share this store, and for nobody else. It needs the tables to exist."""
+        where = "database = currentDatabase() AND name = 'events'"
+        return str(self.value(f"SELECT left(toString(uuid), 8) FROM system.tables WHERE {where}"))
+
     def create_if_missing(self) -> None:
         with self._client(self._connect) as client:
             if not client.command(f"EXISTS DATABASE `{self.name}`"):

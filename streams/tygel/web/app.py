@@ -8,14 +8,14 @@ from fastapi import APIRouter, FastAPI
 from fastapi.telemetry import TelemetryConfig
 
 from tygel.policy.access import ROLES
-from tygel.web import assurance, control, decisions, events, explain, gate, lists, metrics, ofrep, otlp, probes
+from tygel.web import assurance, control, decisions, events, explain, export, gate, lists, metrics, ofrep, otlp, probes
 from tygel.web.access import Keyring, needs
 from tygel.web.origins import SameOrigin
 from tygel.web.problems import answer_problems, problems
 from tygel.web.services import Services
 
 # Routes are tried in order, so the busiest come first.
-GUARDED = (gate, ofrep, events, otlp, lists, decisions, assurance, explain, control, metrics)
+GUARDED = (gate, ofrep, events, otlp, lists, decisions, assurance, explain, export, control, metrics)
 # FastAPI's own spans and logs could carry off parts of a request.
 _NO_TELEMETRY: TelemetryConfig = {"tracing": False, "metrics": False, "logs": False, "auto_configure": False}
 

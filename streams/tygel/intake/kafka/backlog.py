@@ -1,5 +1,6 @@
 """Measures how far the whole consumer group has come, by asking Kafka, so that a dead worker's lag counts too."""
 
+import itertools
 import logging
 import threading
 from collections import Counter, deque
@@ -12,6 +13,7 @@ from kafka.admin import OffsetSpec
 
 from tygel import telemetry
 from tygel.clock import EPOCH, wall_clock
+from tygel.intake.kafka.group import trespass
 from tygel.intake.kafka.settings import KafkaSettings
 from tygel.intake.kafka.topics import KafkaRefused, KafkaUnreachable, administering
 
@@ -19,6 +21,7 @@ log = logging.getLogger(__name__)
 
 EVERY_SECONDS = 1.0
 MAX_MARKS = 600
+ROUNDS_PER_ROLL_CALL = 10
 
 Offsets = Mapping[TopicPartition, int]
 
@@ -30,6 +33,7 @@ class Backlog:
         # All that had reached Kafka by then is stored.
         self.heard_through = EPOCH
         self.problem: str | None = "Kafka has not answered yet"
+        self.trespass: str | None = None
         self._marks: deque[tuple[datetime, Offsets]] = deque()
 
     def note(self, asked_at: datetime, ends: Offsets, stored: Offsets) -> None:
@@ -45,15 +49,23 @@ class Backlog:
         while not stop.is_set():
             try:
                 with administering(options) as admin:
-                    while not stop.is_set():
+                    for number in itertools.count(1):
                         self._measure(admin, settings)
                         self.problem = None
-                        stop.wait(EVERY_SECONDS)
+                        if self.trespass or not number % ROUNDS_PER_ROLL_CALL:
+                            self._call_the_roll(admin, settings.group, options["client_id"])
+                        if stop.wait(EVERY_SECONDS):
+                            return
             except (KafkaUnreachable, KafkaRefused) as error:
                 if not self.problem:
                     log.warning("%s", error)
                 self.problem = str(error)
                 stop.wait(EVERY_SECONDS)
+
+    def _call_the_roll(self, admin: KafkaAdminClient, group: str, client_id: str) -> None:
+        if (found := trespass(admin, group, client_id)) and not self.trespass:
+            log.error("%s", found)
+        self.trespass = found
 
     def _measure(self, admin: KafkaAdminClient, settings: KafkaSettings) -> None:
         asked_at = wall_clock()

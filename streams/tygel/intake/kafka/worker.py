@@ -15,6 +15,7 @@ from faust.types.auth import CredentialsT
 
 from tygel.intake.kafka.backlog import Backlog
 from tygel.intake.kafka.consumer import PATIENCE_SECONDS, RETRY_SECONDS, SESSION_SECONDS, BatchConsumer
+from tygel.intake.kafka.group import refuse_to_share
 from tygel.intake.kafka.settings import KafkaSettings
 from tygel.intake.kafka.topics import KafkaUnreachable, create_missing
 from tygel.policy.model import Policy
@@ -39,6 +40,10 @@ class KafkaWorker:
         self._app: faust.App | None = None
         self._consumer: BatchConsumer | None = None
         self._joined = False
+
+    def belong_to(self, store: str) -> None:
+        """Call it before `run` and `measure`, with what tells this worker's store from any other."""
+        self._options["client_id"] = f"tygel-{store}"
 
     def joined(self) -> bool:
         """Whether this worker has been given its share of the partitions, at any time since it started."""
@@ -74,6 +79,8 @@ class KafkaWorker:
         while not stop.is_set():
             try:
                 create_missing(topics, self._options)
+                if not self._consumer:
+                    refuse_to_share(settings.group, self._options, 1.5 * SESSION_SECONDS, stop)
                 # Faust insists on a folder, and keeps nothing in it when there are no tables.
                 with tempfile.TemporaryDirectory(prefix="tygel-faust-") as folder:
                     asyncio.run(self._host(folder, stop))
@@ -100,7 +107,7 @@ class KafkaWorker:
 
     async def _consume(self) -> None:
         # With a fixed name, a restarted worker need not wait for its own session to expire.
-        options = {**self._options, "group_instance_id": "tygel-embedded" if self._alone else None}
+        options = {**self._options, "group_instance_id": self._options["client_id"] if self._alone else None}
         self._consumer = BatchConsumer(self.settings, options, self._writer, self._policy, self._publish)
         try:
             await self._consumer.run()
