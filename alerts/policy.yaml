@@ -62,6 +62,7 @@ rules:
 
   - {name: changed, kind: revision, revoke_to: approval_every_action}
   - {name: blind, kind: blindness, revoke_to: approval_every_action}
+  - {name: model-swapped, kind: model_swap}
   - {name: new-injection-pattern, kind: new_pattern}
   # Alerts only: what fails is often a candidate that is not deployed, and the release gates keep it down.
   - {name: evaluation-failed, kind: evaluation}

@@ -100,3 +100,28 @@ def test_runs_that_time_out_count_against_the_budget(new_database):
     engine.play(events, 20)
     [live], [again] = engine.triggers, replayed(new_database(), events, policy).triggers
     assert (live.id, live.time) == (again.id, again.time)
+
+
+def test_a_run_with_no_versions_is_a_visible_unknown_configuration(database):
+    rows = replayed(database, [run("bare", 0), run("named", 1, prompt_version="p-7")]).configurations
+    assert [(row.model_version, row.prompt_version, row.runs) for row in rows] == [
+        ("unknown", "unknown", 1),
+        ("unknown", "p-7", 1),
+    ]
+
+
+def test_a_stray_date_does_not_keep_a_silent_agent_healthy(database):
+    engine, year = Engine(database, POLICY, now=600), 365 * 86_400
+    for agent, stray in (("ahead", year), ("behind", -year)):
+        engine.send(*traffic(0, 600, 2, 0, agent=agent), run(agent, stray, agent=agent))
+    engine.look()
+    assert {row.state for row in listed(engine).values()} == {"healthy"}
+    engine.look(4300)
+    assert {row.state for row in listed(engine).values()} == {"idle"}
+
+
+def test_an_alert_on_the_agent_flags_only_the_versions_that_still_run(database):
+    events = [*traffic(0, 600, 2, 0, prompt_version="old"), *traffic(600, 1500, 2, 0.5, prompt_version="new")]
+    policy = only("{name: failing, kind: limit, metric: failure, max_rate: 0.05, by: [agent]}")
+    rows = replayed(database, events, policy).configurations
+    assert {row.prompt_version: row.state for row in rows} == {"old": "idle", "new": "drifting"}

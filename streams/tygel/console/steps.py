@@ -15,6 +15,7 @@ _FIRST_LOOK = {
     "evaluation": "Read the failed cases, fix them, and run the suite again.",
     "manual": "Ask the person who revoked it what must change first.",
     "mix": "Check that this change in the agent's work was intended.",
+    "model_swap": "Evaluate the model that now answers, or ask for the earlier one by its full name.",
     "new_pattern": "Find out where this new attack came from.",
     "health": "Check Tygel's log and the senders: this is about the monitoring itself.",
 }

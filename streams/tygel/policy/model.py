@@ -14,14 +14,14 @@ from tygel.policy.blocker import BlockerRule
 from tygel.policy.control import ControlRule, ControlSections
 from tygel.policy.ladder import EvaluationRule, LadderSections
 from tygel.policy.otel import OtelSections
-from tygel.policy.presence import BlindnessRule, NoveltyRule, RevisionRule
+from tygel.policy.presence import AnyPresenceRule
 from tygel.policy.rates import AnyRateRule
 from tygel.policy.receivers import Hook
 from tygel.policy.rule import Mode, Rule
 from tygel.policy.values import Duration, Name, Section, Url
 
 AnyRule = Annotated[
-    BlockerRule | AnyRateRule | RevisionRule | BlindnessRule | NoveltyRule | EvaluationRule | ControlRule,
+    BlockerRule | AnyRateRule | AnyPresenceRule | EvaluationRule | ControlRule,
     Field(discriminator="kind"),
 ]
 R = TypeVar("R", bound=Rule)

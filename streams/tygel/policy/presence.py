@@ -23,6 +23,20 @@ class BlindnessRule(Rule, frozen=True):
     after: Duration = DEFAULT_SILENCE
 
 
+class SwapRule(Rule, frozen=True):
+    """A provider swaps a model for all its callers at once, so by default that is one alert."""
+
+    default_by: ClassVar[tuple[str, ...]] = ("model_version",)
+    unseen_keys: ClassVar[tuple[str, ...]] = tuple(
+        key for key in get_args(FilterKey) if key not in (*BY_AGENT, "model_version", "requested_model")
+    )
+
+    kind: Literal["model_swap"]
+    # Models that serve an alias this soon after its first run are the usual ones, as behind a router.
+    learn_for: Duration = timedelta(minutes=15)
+    resolve_after: Duration = timedelta(hours=1)
+
+
 class NoveltyRule(Rule, frozen=True):
     """A pattern is new to the whole fleet or not at all, so this rule has no groups or filters."""
 
@@ -39,6 +53,9 @@ class NoveltyRule(Rule, frozen=True):
     def _only_alerts(cls, level: object) -> None:
         if level:
             raise ValueError("a new_pattern rule only alerts; to revoke on a pattern, use a blocker")
+
+
+AnyPresenceRule = RevisionRule | BlindnessRule | SwapRule | NoveltyRule
 
 
 def spelled(length: timedelta) -> str:

@@ -1,6 +1,6 @@
 """Each configuration with its counts, its effective level and its state."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from operator import itemgetter
 
 from pydantic import BaseModel, Field
@@ -13,14 +13,15 @@ from tygel.clock import wall_clock
 from tygel.judge.presence.pulse import load_pulses
 from tygel.policy.model import Policy
 from tygel.reports.states import STATES, Assessor, State, owner_of
-from tygel.store.counts import totals
+from tygel.store.counts import BUCKET_SECONDS, totals
 from tygel.store.database import Database, Row
 from tygel.store.metrics import METRICS
 from tygel.store.registry import CONFIGURATIONS
-from tygel.store.sql import all_of, one_of
+from tygel.store.sql import all_of, literal, one_of
 
 __all__ = ["STATES", "Configuration", "Count", "State", "configurations"]
 
+_keys_of = itemgetter(*CONFIGURATIONS.keys)
 _NO_RUNS: Row = {"runs": 0, "running": 0, "metrics": {name: {"n": 0, "k": 0} for name in METRICS}}
 
 
@@ -68,6 +69,7 @@ def configurations(
     match it, with runs or without. An agent that has only sent heartbeats gets a row with no runs."""
     policy, now = policy or Policy(), now or wall_clock()
     rows = totals(database, where) if listed is None else _listed(database, where, listed)
+    _date_by_arrival(database, rows, now)
     if pulses := load_pulses(database):
         ran = {owner_of(row) for row in database.rows("SELECT DISTINCT agent, environment FROM configurations")}
         rows += [
@@ -101,9 +103,25 @@ def configurations(
     return found
 
 
+def _date_by_arrival(database: Database, rows: list[Row], now: datetime) -> None:
+    """One run dated a year ahead must not keep a silent configuration looking busy for a year."""
+    horizon = now + timedelta(seconds=BUCKET_SECONDS)
+    if not (ahead := [row for row in rows if row["last_seen"] > horizon]):
+        return
+    keys = ", ".join(CONFIGURATIONS.keys)
+    registered = f"{CONFIGURATIONS.select()} HAVING last_seen > {literal(horizon)}"
+    found = database.rows(
+        f"""SELECT {keys}, maxIf(least(bucket + {BUCKET_SECONDS}, arrived) AS at, at <= {literal(horizon)}) AS seen
+        FROM counts JOIN ({registered}) AS registered USING configuration_id GROUP BY {keys}"""
+    )
+    seen = {_keys_of(row): row["seen"] for row in found}
+    for row in ahead:
+        row["first_seen"] = min(row["first_seen"], now)
+        row["last_seen"] = min(now, max(row["first_seen"], seen.get(_keys_of(row), now)))
+
+
 def _listed(database: Database, where: str, listed: str) -> list[Row]:
     registered = database.rows(CONFIGURATIONS.select(listed) + " ORDER BY agent, environment, first_seen")
     chosen = one_of("configuration_id", [row["configuration_id"] for row in registered])
-    keys_of = itemgetter(*CONFIGURATIONS.keys)
-    counted = {keys_of(row): row for row in totals(database, all_of([where, chosen]))}
-    return [row | counted.get(keys_of(row), _NO_RUNS) for row in registered]
+    counted = {_keys_of(row): row for row in totals(database, all_of([where, chosen]))}
+    return [row | counted.get(_keys_of(row), _NO_RUNS) for row in registered]

@@ -3,13 +3,14 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal, get_args
 
 from tygel.autonomy.book import Book
 from tygel.autonomy.scope import Scope, covers
 from tygel.autonomy.trigger import Trigger
 from tygel.detect.baseline import MIN_BASELINE_RUNS
+from tygel.events.types import CONFIGURATION_KEYS
 from tygel.judge.health import HEALTH
 from tygel.judge.presence.blindness import patience_with
 from tygel.judge.presence.pulse import Owner, Pulse
@@ -25,8 +26,10 @@ STATES: tuple[State, ...] = get_args(State)
 
 # With none bad among this many, a rate is below one in ten, at 95%.
 MIN_RUNS = 30
-# A configuration is idle after this many of its usual gaps between runs.
-IDLE_GAPS = 10
+# A configuration is idle after this many of its usual gaps between runs, or after this long.
+IDLE_GAPS, IDLE_AT_LATEST = 10, timedelta(hours=1)
+# These alerts tell of a change around the agent, not of its doing worse.
+_NOTICES = ("mix", "model_swap")
 # Runs are missing when more than this share of them, and this many, have not arrived.
 MISSING_SHARE, MISSING_RUNS = 0.1, 10
 _Z = 1.645
@@ -65,11 +68,13 @@ class Assessor:
             return "blind", f"nothing heard since {pulse.last_sign:%Y-%m-%d %H:%M:%S} UTC"
         if caps:
             return "revoked", f"capped by {_names(caps)}"
-        if alerts:
-            return "drifting", f"flagged by {_names(alerts)}"
+        quiet = self._is_quiet(row)
+        # An alert on the whole agent or fleet is not about versions that no longer run.
+        if flags := [alert for alert in alerts if alert.kind not in _NOTICES and (_names_one(alert) or not quiet)]:
+            return "drifting", f"flagged by {_names(flags)}"
         doubt = next(self._doubts(row, pulse), None)
         # With neither heartbeats nor enough runs, nothing says that it is resting rather than lost.
-        if (pulse or not doubt) and not _runs_are_missing(pulse) and self._is_quiet(row):
+        if (pulse or not doubt) and not _runs_are_missing(pulse) and quiet:
             return "idle", f"no run since {row['last_seen']:%Y-%m-%d %H:%M} UTC" if row["runs"] else "no run yet"
         return ("insufficient_evidence", doubt) if doubt else ("healthy", "enough runs, and no trigger stands")
 
@@ -77,7 +82,7 @@ class Assessor:
         if not row["runs"]:
             return True
         usual_gap = (row["last_seen"] - row["first_seen"]) / row["runs"]
-        patience = max(IDLE_GAPS * usual_gap, patience_with(self._blindness, row))
+        patience = max(min(IDLE_GAPS * usual_gap, IDLE_AT_LATEST), patience_with(self._blindness, row))
         return not row["running"] and self._now - row["last_seen"] > patience
 
     def _doubts(self, row: Row, pulse: Pulse | None) -> Iterator[str]:
@@ -115,6 +120,10 @@ def _highest_rate(n: int, k: int) -> float:
     if k >= n:
         return 1
     return (k + _Z**2 / 2 + _Z * math.sqrt(k * (n - k) / n + _Z**2 / 4)) / (n + _Z**2)
+
+
+def _names_one(alert: Trigger) -> bool:
+    return alert.scope.keys() >= set(CONFIGURATION_KEYS)
 
 
 def _names(triggers: Sequence[Trigger]) -> str:

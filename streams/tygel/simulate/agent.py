@@ -88,10 +88,13 @@ def life(first: Agent, stage: Stage, *changes: Change) -> Iterator[Timed]:
             reported[number % len(reported)] += event["type"] == "agent_run"
             if not agent_at(time).silent:
                 yield time, event
-        if beat > stage.end:
-            return
+        # Without a clean shutdown, a monitor that was sent these events would soon find every agent blind.
+        beat, farewell = (stage.end, {"stopping": True}) if beat >= stage.end else (beat, {})
         for instance, total in enumerate(reported if not agent_at(beat).silent else ()):
-            yield beat, {"type": "heartbeat", "agent": first.name, "instance": f"pod-{instance}", "runs_total": total}
+            counter = {"instance": f"pod-{instance}", "runs_total": total}
+            yield beat, {"type": "heartbeat", "agent": first.name, **counter, **farewell}
+        if farewell:
+            return
 
 
 def _busyness(seconds: float) -> float:

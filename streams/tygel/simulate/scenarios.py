@@ -41,7 +41,7 @@ _SCENARIOS = (
     ),
     Scenario(
         "silent-model-swap",
-        "Another model starts to serve invoice-matcher's alias. Needs the scenario's grants.",
+        "Another model starts to serve invoice-matcher's alias.",
         lambda stage: _fleet(stage, INVOICES.released(model_version="small-1120")),
         GRANTS,
     ),

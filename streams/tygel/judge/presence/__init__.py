@@ -3,7 +3,8 @@
 from tygel.judge.presence.blindness import BlindnessWatch
 from tygel.judge.presence.novelty import NoveltyWatch
 from tygel.judge.presence.revision import RevisionWatch
+from tygel.judge.presence.swap import SwapWatch
 from tygel.judge.watch import Watch
 
 URGENT: list[type[Watch]] = []
-THOROUGH: list[type[Watch]] = [BlindnessWatch, RevisionWatch, NoveltyWatch]
+THOROUGH: list[type[Watch]] = [BlindnessWatch, RevisionWatch, SwapWatch, NoveltyWatch]

@@ -1,10 +1,14 @@
 """How many of the runs that an agent has counted for itself reached Tygel."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
+from tygel.clock import EPOCH
 from tygel.judge.presence.pulse import ENVIRONMENT, Owner
 from tygel.store.database import Database
 from tygel.store.sql import literal
+
+# How far ahead a sender's clock may be before its runs are no longer found.
+_SKEW = timedelta(days=1)
 
 
 def coverage_between(database: Database, since: datetime, until: datetime) -> dict[Owner, tuple[int, int]]:
@@ -28,7 +32,8 @@ def coverage_between(database: Database, since: datetime, until: datetime) -> di
         SELECT claims.agent AS agent, place, counted,
             uniqCombined64If(20)(run_key, seen_at >= first AND seen_at <= last) AS received
         FROM (
-            SELECT agent, environment, run_key, seen_at FROM runs WHERE seen_at >= {literal(since)} AND NOT moved
+            SELECT agent, environment, run_key, seen_at FROM runs
+            WHERE folded_at >= {literal(max(EPOCH, since - _SKEW))} AND seen_at >= {literal(since)} AND NOT moved
         ) AS reported RIGHT JOIN claims ON reported.agent = claims.agent AND reported.environment = claims.place
         GROUP BY agent, place, counted"""
     )

@@ -97,7 +97,7 @@ class RevisionWatch(Watch):
             if incomplete and look.moment.live and run["first_arrived"] + GRACE > look.moment.heard_through:
                 look.memo["waiting"].append((run["configuration_id"], run["first_minute"]))
             else:
-                yield _breach(rule, run)
+                yield _breach(rule, run, look.moment.now)
 
     def _ungranted(self, rule: RevisionRule, rows: str, book: Book) -> Iterator[Row]:
         """Finished runs that no grant matches, grouped by all that the rule can tell apart, earliest first."""
@@ -123,7 +123,7 @@ def _scope(rule: RevisionRule, run: Row) -> dict[str, str]:
     return {key: run[key] for key in rule.keys if run[key]}
 
 
-def _breach(rule: RevisionRule, run: Row) -> Breach:
+def _breach(rule: RevisionRule, run: Row, now: datetime) -> Breach:
     pin, time = run["pin"], run["first_finish"]
     changed = differences(pin, run)
     ran, granted = (", ".join(f"{key} {versions[key]}" for key in changed) for versions in (run, pin))
@@ -132,5 +132,5 @@ def _breach(rule: RevisionRule, run: Row) -> Breach:
         summary += f", and asked for {run['alias']}"
     configuration = configuration_of(run) | ({"tenant": run["tenant"]} if run["tenant"] else {})
     evidence = {"n": 1, "k": 1, "since": time, "run_ids": [run["first_run"]], "configuration": configuration}
-    lapses_at = run["last_finish"] + RETIRED_AFTER
+    lapses_at = min(run["last_finish"], now) + RETIRED_AFTER
     return Breach(rule, _scope(rule, run), time, summary, evidence, changed, pin, lapses_at, run["last_arrived"])
