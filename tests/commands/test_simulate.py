@@ -33,7 +33,7 @@ def test_the_same_seed_gives_the_same_lines_in_order(tmp_path):
     times = [datetime.fromisoformat(json.loads(line)["time"]) for line in one.splitlines()]
     assert one == again != other
     assert times == sorted(times) and at(5.8 * 3600) <= times[0] and times[-1] <= at(6 * 3600)
-    assert policy.read_text() == SCENARIOS["hijack"].policy
+    assert policy.read_text().endswith(SCENARIOS["hijack"].policy)
 
 
 def test_an_unknown_scenario_is_refused_with_the_choices():

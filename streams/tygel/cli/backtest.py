@@ -24,12 +24,12 @@ class Backtest:
 
 
 @contextmanager
-def backtest(files: Sequence[Path], policy_file: Path | None) -> Iterator[Backtest]:
+def backtest(files: Sequence[Path], policy_file: Path | None, reading: Reading | None = None) -> Iterator[Backtest]:
     policy = load_policy(policy_file)
     with engine.scratch_database() as database:
         with given.progress_bar() as bar:
-            result = engine.replay(given.pieces_of(files, Reading(), bar, "Reading"), policy, database)
-        given.show_left_out([(r.place, r.reason) for r in result.rejections], result.rejected, {})
+            result = engine.replay(given.pieces_of(files, reading or Reading(), bar, "Reading"), policy, database)
+        given.show_left_out([(r.place, r.reason) for r in result.rejections], result.rejected, result.unknown_fields)
         ledger = Ledger(database)
         ledger.catch_up()
         yield Backtest(database, ledger.book, policy, result)

@@ -1,9 +1,11 @@
-"""What `replay` and `send` share: the options for reading files, and the report on what was left out."""
+"""What the commands that read events share: the options for reading files, and the report on what was left out."""
 
 import codecs
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime, tzinfo
+from functools import wraps
+from inspect import Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -36,15 +38,30 @@ Coerce = Annotated[bool, typer.Option("--coerce", help="In JSON, take Unix times
 Encoding = Annotated[str | None, _option("--encoding", "NAME", "If not UTF-8: cp1252, utf-16 and so on.")]
 
 
-def reading_of(
-    columns: Columns,
-    constants: Constants,
-    values: Values,
-    timezone: Timezone,
-    date_order: DateOrder,
-    decimal: Decimal,
-    coerce: Coerce,
-    encoding: Encoding,
+def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the options of `_reading_of`, and passes it the result as its first argument."""
+    shared = signature(_reading_of).parameters
+    parameters = [*list(signature(command).parameters.values())[1:], *shared.values()]
+
+    @wraps(command)
+    def run(**options: Any) -> None:
+        command(_reading_of(**{name: options.pop(name) for name in shared}), **options)
+
+    # Typer reads both.
+    run.__dict__["__signature__"] = Signature(parameters)
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+def _reading_of(
+    columns: Columns = None,
+    constants: Constants = None,
+    values: Values = None,
+    timezone: Timezone = None,
+    date_order: DateOrder = None,
+    decimal: Decimal = None,
+    coerce: Coerce = False,
+    encoding: Encoding = None,
 ) -> "Reading":
     from tygel.intake.files.reading import Reading, pairs, translations
 

@@ -1,33 +1,31 @@
 """`tygel replay`."""
 
+from typing import TYPE_CHECKING
+
 from tygel.cli import files as given
 from tygel.cli.options import AsJson, PolicyFile
 from tygel.errors import TygelError
+
+if TYPE_CHECKING:
+    from tygel.intake.files.reading import Reading
 
 
 class NothingToJudge(TygelError):
     """Every event was rejected."""
 
 
+@given.with_reading_options
 def replay(
+    reading: "Reading",
     files: given.Files,
     policy: PolicyFile = None,
     as_json: AsJson = False,
-    columns: given.Columns = None,
-    constants: given.Constants = None,
-    values: given.Values = None,
-    timezone: given.Timezone = None,
-    date_order: given.DateOrder = None,
-    decimal: given.Decimal = None,
-    coerce: given.Coerce = False,
-    encoding: given.Encoding = None,
 ) -> None:
     """Backtest a policy on recorded events. Sends nothing and touches no live data."""
     from tygel import replay as engine
     from tygel.cli.show import out, show_configurations, show_triggers
     from tygel.policy.load import load_policy
 
-    reading = given.reading_of(columns, constants, values, timezone, date_order, decimal, coerce, encoding)
     loaded = load_policy(policy)
     with given.progress_bar() as bar, engine.scratch_database() as database:
 

@@ -14,6 +14,7 @@ from tygel.cli.options import DEFAULT_DATA, DEFAULT_URL, AsJson, DataFolder, Url
 if TYPE_CHECKING:
     from tygel.cli.sinks import Sink
     from tygel.intake.files import Piece
+    from tygel.intake.files.reading import Reading
 
 app = typer.Typer()
 
@@ -27,21 +28,15 @@ class Sent:
 
 
 @app.command()
+@given.with_reading_options
 def send(
+    reading: "Reading",
     files: given.Files,
     url: Url = DEFAULT_URL,
     data: DataFolder = DEFAULT_DATA,
     kafka: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Send to this Kafka instead.")] = None,
     topic: Annotated[str | None, typer.Option(help="With --kafka. The default is tygel.events.")] = None,
     as_json: AsJson = False,
-    columns: given.Columns = None,
-    constants: given.Constants = None,
-    values: given.Values = None,
-    timezone: given.Timezone = None,
-    date_order: given.DateOrder = None,
-    decimal: given.Decimal = None,
-    coerce: given.Coerce = False,
-    encoding: given.Encoding = None,
 ) -> None:
     """Send events from files to a running Tygel, or to Kafka. Exits with 1 unless every one was delivered."""
     from tygel.cli.client import Client
@@ -49,7 +44,6 @@ def send(
 
     if topic and not kafka:
         raise typer.BadParameter("--topic needs --kafka")
-    reading = given.reading_of(columns, constants, values, timezone, date_order, decimal, coerce, encoding)
     sink: Sink = KafkaSink(kafka, topic) if kafka else HttpSink(Client(url, data))
     sent = Sent()
     try:

@@ -1,21 +1,19 @@
 """Proposes a policy from the traffic that has been seen: what may run, and how badly it may do."""
 
 import math
-import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from itertools import groupby
 from operator import attrgetter
-
-import yaml
 
 from tygel.autonomy.book import Book
 from tygel.autonomy.levels import Level, lowest
 from tygel.autonomy.scope import FrozenScope
 from tygel.errors import TygelError
 from tygel.events.types import UNKNOWN, VERSION_KEYS
-from tygel.policy.presence import DEFAULT_SILENCE, spelled
+from tygel.policy.flow import flow
+from tygel.policy.presence import DEFAULT_SILENCE
 from tygel.reports.configurations import Configuration
 from tygel.reports.limits import LEFT_OUT, limits_for
 from tygel.reports.states import MIN_RUNS
@@ -33,7 +31,13 @@ class NoTraffic(TygelError):
     """There is nothing to propose a policy from."""
 
 
-def propose(database: Database, book: Book, seen: Sequence[Configuration], level: Level | None = None) -> str:
+def propose(
+    database: Database,
+    book: Book,
+    seen: Sequence[Configuration],
+    level: Level | None = None,
+    pinned: Sequence[str] = VERSION_KEYS,
+) -> str:
     """A policy file's text. `level` goes to configurations that are sound; the others keep the level that they have."""
     ran = sorted((row for row in seen if row.runs and row.agent != OVERFLOW), key=attrgetter("agent", "environment"))
     if not ran:
@@ -47,14 +51,14 @@ def propose(database: Database, book: Book, seen: Sequence[Configuration], level
         "grants:",
     ]
     for _, group in groupby(ran, attrgetter("agent", "environment")):
-        lines += _grants(list(group), level)
+        lines += _grants(list(group), level, pinned)
     lines += ["", "# A limit is at least twice the usual rate, and clear of the worst spell that was not revoked."]
     lines += ["rules:", *_limits(database, book), *_blindness(database)]
     return "\n".join(lines) + "\n"
 
 
-def _grants(rows: list[Configuration], level: Level | None) -> Iterator[str]:
-    variety = {key: {getattr(row, key) for row in rows} for key in VERSION_KEYS}
+def _grants(rows: list[Configuration], level: Level | None, pinned: Sequence[str]) -> Iterator[str]:
+    variety = {key: {getattr(row, key) for row in rows} for key in VERSION_KEYS if key in pinned}
     keys = [key for key, values in variety.items() if values != {UNKNOWN} and OVERFLOW not in values]
     while len({tuple(getattr(row, key) for key in keys) for row in rows}) > MOST_GRANTS_PER_AGENT:
         keys.remove(max(keys, key=lambda key: len(variety[key])))
@@ -65,7 +69,7 @@ def _grants(rows: list[Configuration], level: Level | None) -> Iterator[str]:
         doubts = sorted({doubt for row in members if (doubt := _doubt(row))})
         granted = lowest(_level_for(row, level) for row in members)
         remarks = ", ".join([f"{sum(row.runs for row in members):,} runs", *doubts])
-        yield f"  - {_flow({**dict(scope), 'level': granted})}  # {remarks}"
+        yield f"  - {flow({**dict(scope), 'level': granted})}  # {remarks}"
 
 
 def _doubt(row: Configuration) -> str | None:
@@ -86,7 +90,7 @@ def _limits(database: Database, book: Book) -> Iterator[str]:
         rule |= {"max_rate": rate, "match": {"agent": sorted(agents)}}
         if metric in _REVOKING:
             rule |= {"exclude": {"error_class": LEFT_OUT}, "revoke_to": "approval_every_action"}
-        yield f"  - {_flow(rule)}"
+        yield f"  - {flow(rule)}"
 
 
 def _blindness(database: Database) -> Iterator[str]:
@@ -100,19 +104,7 @@ def _blindness(database: Database) -> Iterator[str]:
     )
     if slow:
         agents = {"agent": [row["agent"] for row in slow]}
-        after = spelled(timedelta(minutes=math.ceil(MISSED_HEARTBEATS * max(row["longest"] for row in slow) / 60)))
+        after = timedelta(minutes=math.ceil(MISSED_HEARTBEATS * max(row["longest"] for row in slow) / 60))
         rule = {"name": "blind-slow-heartbeats", "kind": "blindness", "after": after, "match": agents}
-        yield f"  - {_flow({'name': 'blind', 'exclude': agents})}"
-        yield f"  - {_flow({**rule, 'revoke_to': 'approval_every_action'})}"
-
-
-def _flow(value: object) -> str:
-    """On one line, whatever the text holds. PyYAML would fold a line break, and then a remark could not follow."""
-    if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{key}: {_flow(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(_flow, value)) + "]"
-    if not isinstance(value, str):
-        return str(value)
-    style = None if re.fullmatch(r"\w[\w.-]*", value, re.ASCII) else '"'
-    return yaml.safe_dump([value], default_style=style, default_flow_style=True, allow_unicode=True, width=10**6)[1:-2]
+        yield f"  - {flow({'name': 'blind', 'exclude': agents})}"
+        yield f"  - {flow({**rule, 'revoke_to': 'approval_every_action'})}"
