@@ -4,20 +4,25 @@ from collections.abc import Mapping, Sequence
 
 from fastapi import HTTPException, Request, Response
 
+from tygel.autonomy.decisions import Canary
+from tygel.autonomy.scope import Scope
 from tygel.autonomy.trigger import Trigger
-from tygel.clock import wall_clock
 from tygel.console.charts import Chart, Mark, chart_over, line_of
 from tygel.console.page import Reader, only, page_router, render
 from tygel.console.paging import PageNumber, page_of
-from tygel.console.standing import attention_to, by_urgency, seen_configurations
+from tygel.console.standing import attention_to, by_urgency
 from tygel.console.words import runs_that, short
 from tygel.events.types import UNREPORTED, VERSION_KEYS
 from tygel.reports.agents import Release, agents_of, of_configurations
+from tygel.reports.evaluations import Report, evaluation_reports
 from tygel.reports.period import Period, PeriodName, period_of, rates_over
 from tygel.store.database import Row
 from tygel.store.metrics import METRICS
+from tygel.store.record import Record, canary_record
 from tygel.store.sql import all_of, within
-from tygel.web.services import Monitor
+from tygel.web.access import Caller
+from tygel.web.lists import configurations_for
+from tygel.web.services import Monitor, Services
 
 # The newest releases get a colour each. The older ones are drawn together, as one grey line.
 TONES = ("c0", "c1", "c2", "c3", "c4", "c5")
@@ -38,9 +43,10 @@ def agent_page(
     environment: str = "",
     period: PeriodName | None = None,
     page: PageNumber = 1,
+    evaluations: PageNumber = 1,
 ) -> Response:
     database, book, viewer = services.database, services.ledger.book, only(caller, name)
-    agents = {agent.environment: agent for agent in agents_of(seen_configurations(services, viewer))}
+    agents = {agent.environment: agent for agent in agents_of(configurations_for(services, viewer, {"agent": name}))}
     environments = sorted(agents, key=lambda other: (other != UNREPORTED["environment"], other))
     environment = environment or next(iter(environments), UNREPORTED["environment"])
     agent = agents.get(environment)
@@ -52,11 +58,12 @@ def agent_page(
         if trigger.id in wider
         or (trigger.scope.get("agent"), trigger.scope.get("environment", environment)) == (name, environment)
     ]
-    if not name or not (agents or triggers):
+    results = evaluation_reports(database, services.policy, {"agent": name}, viewer.sql())
+    if not name or not (agents or triggers or results):
         raise HTTPException(404, "no agent that you may see has this name")
 
     where = all_of([viewer.sql_on_counts(), of_configurations(within({"agent": name, "environment": environment}))])
-    shown = period_of(database, where, period, wall_clock())
+    shown = period_of(database, where, period, services.ledger.clock())
     steps = rates_over(database, shown, where, METRICS, by=VERSION_KEYS)
     releases = agent.releases if agent else []
     drawn = [release for release in releases if release.key in steps]
@@ -68,11 +75,26 @@ def agent_page(
         environments=environments,
         agent=agent,
         period=shown,
-        attention=attention_to(triggers, book, viewer),
+        attention=attention_to(triggers, [agent] if agent else [], book, viewer),
         releases=page_of(releases, page),
+        canaries=_canaries(services, viewer, environment),
+        evaluations=page_of(sorted(results, key=_recency), evaluations),
         tones={release.key: tone for release, tone in zip(drawn, TONES, strict=False)},
         charts=_charts(shown, drawn, steps, triggers),
     )
+
+
+def _canaries(services: Services, viewer: Caller, environment: str) -> list[tuple[Scope, Canary, Record]]:
+    return [
+        (scope, canary, canary_record(services.database, scope, canary, services.policy.run_timeout))
+        for scope, canary in ((promotion.scope, promotion.canary) for promotion in services.ledger.book.canaries())
+        if canary and viewer.covers(scope) and scope.get("environment", environment) == environment
+    ]
+
+
+def _recency(result: Report) -> tuple[object, ...]:
+    """One suite's dimensions are run together, so within the hour a failed blocker comes first."""
+    return -(result.last_time.timestamp() // 3600), not (result.blocking and result.failed), not result.failed
 
 
 def _charts(

@@ -5,17 +5,17 @@ from heapq import nlargest
 
 from fastapi import Request, Response
 
-from tygel.clock import wall_clock
 from tygel.console.charts import chart_over, line_of
 from tygel.console.page import Reader, page_router, render
 from tygel.console.paging import PageNumber, page_of
-from tygel.console.standing import attention_to, by_urgency, seen_configurations
+from tygel.console.standing import attention_to, by_urgency
 from tygel.console.words import runs_that
 from tygel.reports.agents import Agent, agents_of, of_configurations, of_newest_configurations
 from tygel.reports.configurations import STATES
 from tygel.reports.period import PeriodName, period_of, rates_over, sums_of
 from tygel.reports.threats import Threats
 from tygel.store.sql import all_of, one_of
+from tygel.web.lists import configurations_for
 from tygel.web.services import Monitor
 
 MOST_RELEASES = 3
@@ -36,7 +36,7 @@ def fleet_page(
     page: PageNumber = 1,
 ) -> Response:
     database, book, visible = services.database, services.ledger.book, caller.sql_on_counts()
-    agents = agents_of(seen_configurations(services, caller, of_newest_configurations(visible)))
+    agents = agents_of(configurations_for(services, caller, {}, of_newest_configurations(visible)))
     standing = by_urgency(book.standing.values(), caller)
     if not agents and not standing:
         return render(request, "welcome.html", url=services.public_url, narrowed=caller.narrowed)
@@ -47,7 +47,7 @@ def fleet_page(
         return _STATE_ORDER.index(agent.worst.state), not caps[agent.name], agent.key
 
     listed = page_of(sorted((agent for agent in agents if q.casefold() in agent.name.casefold()), key=urgency), page)
-    shown = period_of(database, visible, period, wall_clock())
+    shown = period_of(database, visible, period, services.ledger.clock())
     on_page = all_of([visible, of_configurations(one_of("agent", {agent.name for agent in listed.rows}))])
     steps = rates_over(database, shown, on_page, _HEADLINE_METRICS, by=("agent", "environment"))
     releases = [release for agent in agents for release in agent.releases if release.changed]
@@ -57,7 +57,7 @@ def fleet_page(
         "fleet.html",
         period=shown,
         q=q,
-        attention=attention_to(standing, book, caller),
+        attention=attention_to(standing, agents, book, caller),
         caps=caps,
         latest_releases=nlargest(MOST_RELEASES, releases, key=lambda release: release.configuration.first_seen),
         incidents=Threats(database, shown.start, caller.sql()).incidents("LIMIT 1"),

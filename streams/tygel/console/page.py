@@ -15,15 +15,18 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from tygel.autonomy.levels import LEVELS, writes_at
 from tygel.clock import rfc3339, wall_clock
 from tygel.console.links import LINKS, link
+from tygel.console.steps import settle_command
 from tygel.console.words import FILTERS, visible
 from tygel.events.types import VERSION_KEYS
 from tygel.reports.period import PERIODS
 from tygel.store.database import StoreError
 from tygel.web.access import COOKIE, Caller, needs
+from tygel.web.services import Services
 
 log = logging.getLogger(__name__)
 
 Reader = Annotated[Caller, needs("read")]
+SIGN_IN = "signin.html"
 
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
@@ -43,7 +46,8 @@ templates = Environment(
     auto_reload=False,
 )
 templates.filters.update(FILTERS, rfc3339=rfc3339)
-templates.globals.update(LINKS, LEVELS=LEVELS, PERIODS=PERIODS, VERSION_KEYS=VERSION_KEYS, writes_at=writes_at)
+templates.globals.update(LINKS, LEVELS=LEVELS, PERIODS=PERIODS, VERSION_KEYS=VERSION_KEYS)
+templates.globals.update(writes_at=writes_at, settle_command=settle_command)
 
 
 def only(caller: Caller, agent: str) -> Caller:
@@ -63,9 +67,16 @@ def render(request: Request, template: str, status: int = 200, **context: object
         "here": here,
         "now": wall_clock(),
         "signed_in": COOKIE in request.cookies,
-        "stalled": status == HTTPStatus.OK and request.app.state.services.stalled(),
+        # Only a reader is told how Tygel is doing.
+        "troubles": _troubles(request.app.state.services) if status == HTTPStatus.OK and template != SIGN_IN else [],
     }
     return HTMLResponse(templates.get_template(template).render({**shared, **context}), status, HEADERS)
+
+
+def _troubles(services: Services) -> list[str]:
+    """Why what a page shows may not be the whole truth."""
+    damaged = "the ledger was changed, or has another key; run `tygel audit verify`"
+    return [*services.warnings(), *([damaged] if services.ledger.book.damaged else [])]
 
 
 class _Page(APIRoute):
@@ -89,7 +100,7 @@ class _Page(APIRoute):
 
 def _problem(request: Request, status: int, cause: str) -> HTMLResponse:
     if status == HTTPStatus.UNAUTHORIZED:
-        page = render(request, "signin.html", status, cause="")
+        page = render(request, SIGN_IN, status, cause="")
         page.headers["WWW-Authenticate"] = "Bearer"
         return page
     return render(request, "problem.html", status, heading=HTTPStatus(status).phrase, cause=cause)

@@ -5,13 +5,13 @@ from mimetypes import guess_type
 
 from fastapi import APIRouter, HTTPException, Response
 
-from tygel.console import agent, control, fleet, signin, threats, triggers
+from tygel.console import agent, compare, control, decisions, fleet, signin, threats, triggers
 from tygel.console.page import HEADERS
 
 _STATIC = {file.name: file.read_bytes() for file in (files("tygel.console") / "static").iterdir()}
 
 router = APIRouter(include_in_schema=False)
-for pages in (fleet, agent, triggers, threats, control, signin):
+for pages in (fleet, agent, compare, triggers, decisions, threats, control, signin):
     router.include_router(pages.router)
 
 

@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl
 from fastapi import HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 
-from tygel.console.page import page_router, render
+from tygel.console.page import SIGN_IN, page_router, render
 from tygel.web.access import sign_in, sign_out
 
 MAX_FORM_BYTES = 16_384
@@ -18,7 +18,7 @@ router = page_router()
 
 @router.get("/signin")
 async def sign_in_form(request: Request) -> Response:
-    return render(request, "signin.html", cause="", back="./")
+    return render(request, SIGN_IN, cause="", back="./")
 
 
 @router.post("/signin")
@@ -29,7 +29,7 @@ async def sign_in_with_token(request: Request) -> Response:
     try:
         await sign_in(request, response, form.get("token", ""))
     except HTTPException as refusal:
-        return render(request, "signin.html", refusal.status_code, cause=refusal.detail, back=back)
+        return render(request, SIGN_IN, refusal.status_code, cause=refusal.detail, back=back)
     return response
 
 

@@ -7,41 +7,51 @@ from itertools import islice
 from tygel.autonomy.book import Book
 from tygel.autonomy.decisions import Entry, GlassBroken, Promoted, Restored, Revoked
 from tygel.autonomy.trigger import Trigger
-from tygel.clock import wall_clock
 from tygel.console.steps import Step, steps_for
-from tygel.reports.configurations import Configuration, configurations
+from tygel.reports.agents import Agent
 from tygel.reports.reviews import Review, reviews_owed
-from tygel.store.sql import all_of
 from tygel.web.access import Caller
-from tygel.web.services import Services
 
 MOST_TRIGGERS, MOST_CHANGES = 6, 3
 
 
 @dataclass(frozen=True)
+class Matter:
+    """The most urgent trigger on a scope, with what to do, and the alerts that stand on the same scope."""
+
+    trigger: Trigger
+    steps: list[Step]
+    alerts: list[Trigger]
+
+
+@dataclass(frozen=True)
 class Attention:
     standing: list[Trigger]
-    # The most urgent of them, each with what to do.
-    urgent: list[tuple[Trigger, list[Step]]]
+    urgent: list[Matter]
     changes: list[Entry]
     reviews: list[Review]
+    # How many caps hold the reader's agents and are not the reader's to see.
+    unseen: int
 
 
-def attention_to(triggers: Iterable[Trigger], book: Book, caller: Caller) -> Attention:
+def attention_to(triggers: Iterable[Trigger], agents: Iterable[Agent], book: Book, caller: Caller) -> Attention:
     """`triggers` are in order of urgency."""
     standing = [trigger for trigger in triggers if trigger.status == "firing"]
-    return Attention(
-        standing,
-        [(trigger, steps_for(trigger, book)) for trigger in standing[:MOST_TRIGGERS]],
-        list(islice(_level_changes(book, caller), MOST_CHANGES)),
-        [review for review in reviews_owed(book) if caller.covers(review.scope)],
-    )
+    urgent: list[Matter] = []
+    for trigger in standing:
+        same = (matter for matter in urgent if matter.trigger.scope == trigger.scope)
+        if not trigger.caps and (matter := next(same, None)):
+            matter.alerts.append(trigger)
+        elif len(urgent) < MOST_TRIGGERS:
+            urgent.append(Matter(trigger, steps_for(trigger, book), []))
+    changes = list(islice(level_changes(book, caller), MOST_CHANGES))
+    holding = {id for agent in agents for configuration in agent.running for id in configuration.trigger_ids}
+    unseen = holding - {trigger.id for trigger in standing} if caller.narrowed else ()
+    return Attention(standing, urgent, changes, seen_reviews(book, caller), len(unseen))
 
 
-def seen_configurations(services: Services, caller: Caller, where: str = "true") -> list[Configuration]:
-    where = all_of([caller.sql_on_counts(), where])
-    found = configurations(services.database, services.ledger.book, where, policy=services.policy, now=wall_clock())
-    return [c for c in found if c.runs or caller.covers({"agent": c.agent})]
+def seen_reviews(book: Book, caller: Caller) -> list[Review]:
+    return [review for review in reviews_owed(book) if caller.covers(review.scope)]
 
 
 def by_urgency(triggers: Iterable[Trigger], caller: Caller) -> list[Trigger]:
@@ -49,7 +59,7 @@ def by_urgency(triggers: Iterable[Trigger], caller: Caller) -> list[Trigger]:
     return sorted(filter(caller.sees, list(triggers)), key=_urgency, reverse=True)
 
 
-def _level_changes(book: Book, caller: Caller) -> Iterator[Entry]:
+def level_changes(book: Book, caller: Caller) -> Iterator[Entry]:
     """Newest first."""
     for entry in reversed(book.announcements):
         match entry.decision:

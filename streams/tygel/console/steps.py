@@ -6,6 +6,7 @@ from tygel.autonomy.advice import restore_command
 from tygel.autonomy.book import Book
 from tygel.autonomy.gate import verdict
 from tygel.autonomy.trigger import Trigger
+from tygel.console.links import compare_url
 from tygel.console.words import label, short
 
 _FIRST_LOOK = {
@@ -27,6 +28,7 @@ class Step:
     detail: str = ""
     command: str | None = None
     run_id: str | None = None
+    comparison_url: str | None = None
 
 
 def steps_for(trigger: Trigger, book: Book) -> list[Step]:
@@ -40,19 +42,23 @@ def steps_for(trigger: Trigger, book: Book) -> list[Step]:
     if trigger.kind == "revision":
         steps.append(Step("If the new version is wanted, promote it.", "A promotion clears this trigger."))
     elif trigger.caps:
-        how = (
-            "This needs a newer, passing evaluation. With false_alarm or accepted in place of fixed, a review is owed."
-        )
+        how = "That takes a newer, passing evaluation. Restoring as false_alarm or accepted leaves a review owed."
         steps.append(Step("Restore it once the cause is fixed.", how, restore_command(trigger)))
     return steps
+
+
+def settle_command(review_id: str) -> str:
+    return f"tygel settle {review_id} --reason 'what the review found'"
 
 
 def _rollback(trigger: Trigger, book: Book) -> list[Step]:
     if not trigger.rollback_to:
         return []
-    running = {**trigger.evidence.get("configuration", {}), **trigger.scope}
+    running = trigger.subject
     target = {key: value for key, value in trigger.rollback_to.items() if running.get(key) != value}
     versions = ", ".join(f"{short(key)} {value}" for key, value in target.items())
     then = verdict(book, {**running, **trigger.rollback_to})
     state = "is capped too, at" if then.trigger_ids else "is under no cap, and runs at"
-    return [Step(f"Roll back to {versions}.", f"That version {state} {label(then.level)}.")] if target else []
+    url = compare_url(running, target) if "agent" in running else None
+    step = Step(f"Roll back to {versions}.", f"That version {state} {label(then.level)}.", comparison_url=url)
+    return [step] if target else []

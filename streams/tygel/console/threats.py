@@ -4,7 +4,6 @@ from functools import partial
 
 from fastapi import Request, Response
 
-from tygel.clock import wall_clock
 from tygel.console.charts import chart_over, line_of
 from tygel.console.page import Reader, only, page_router, render
 from tygel.console.paging import PageNumber, queried_page
@@ -31,7 +30,7 @@ def threats_page(
     shown, threats = _threats(services, viewer, period)
     metrics = ("injection", "attack_success", "unscanned")
     steps = rates_over(services.database, shown, viewer.sql_on_counts(), metrics)[()]
-    overdue_if_before = wall_clock() - services.policy.run_timeout
+    overdue_if_before = services.ledger.clock() - services.policy.run_timeout
     return render(
         request,
         "threats.html",
@@ -65,5 +64,5 @@ def finding_page(
 
 
 def _threats(services: Services, viewer: Caller, name: PeriodName | None) -> tuple[Period, Threats]:
-    period = period_of(services.database, viewer.sql_on_counts(), name, wall_clock())
+    period = period_of(services.database, viewer.sql_on_counts(), name, services.ledger.clock())
     return period, Threats(services.database, period.start, viewer.sql())

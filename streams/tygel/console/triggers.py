@@ -1,6 +1,8 @@
 """The list of triggers, and the page that a trigger's `url` opens."""
 
+import logging
 from datetime import timedelta
+from http import HTTPStatus
 from typing import Literal
 
 from fastapi import HTTPException, Request, Response
@@ -17,7 +19,10 @@ from tygel.reports.deliveries import announcements_of, deliveries_of
 from tygel.reports.drain import drain_of
 from tygel.reports.reviews import reviews_owed
 from tygel.reports.story import Story, story_of
+from tygel.store.database import StoreError
 from tygel.web.services import Monitor
+
+log = logging.getLogger(__name__)
 
 router = page_router()
 
@@ -55,27 +60,35 @@ def trigger_page(request: Request, services: Monitor, caller: Reader, trigger_id
     trigger = book.triggers.get(trigger_id)
     if not (trigger and caller.sees(trigger)):
         raise HTTPException(404, "no trigger that you may see has this id")
-    story = story_of(database, book, policy, trigger, caller.sql_on_counts())
     messages = announcements_of(book, trigger.id)
-    subject = {**trigger.evidence.get("configuration", {}), **trigger.scope}
+    subject = trigger.subject
     present = verdict(book, subject, stalled=services.stalled())
     others = (book.triggers[id] for id in present.trigger_ids if id != trigger.id)
+    try:
+        story = story_of(database, book, policy, trigger, caller.sql_on_counts())
+        drain = drain_of(database, policy, trigger, caller.sql())
+        deliveries = deliveries_of(database, book, messages)
+    except StoreError as error:
+        # What was revoked, why, and the next step are all in memory.
+        log.warning("a trigger's page lacks its runs: %s", error)
+        story, drain, deliveries = None, None, []
     return render(
         request,
         "trigger.html",
+        HTTPStatus.OK if story else HTTPStatus.SERVICE_UNAVAILABLE,
         trigger=trigger,
         subject=subject,
         level_now=present.level,
         other_caps=by_urgency(others, caller),
         steps=steps_for(trigger, book),
-        chart=_chart_of(story),
-        history=story.history,
+        chart=story and _chart_of(story),
+        story=story,
         tones=_tones(trigger),
-        drain=drain_of(database, policy, trigger, caller.sql()),
+        drain=drain,
         review=next((review for review in reviews_owed(book) if review.id == trigger.id), None),
         reference_name=_reference_name(trigger),
         messages=messages,
-        deliveries=deliveries_of(database, book, messages),
+        deliveries=deliveries,
         alertmanagers=len(policy.alertmanagers),
     )
 

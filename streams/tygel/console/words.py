@@ -12,7 +12,11 @@ _UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 
 
 def number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 1000 or value == int(value) else f"{value:.3g}"
+    return f"{value:,.0f}" if abs(value) >= 100 or value == int(value) else f"{value:.3g}"
+
+
+def signed(value: float) -> str:
+    return f"{'−' if value < 0 else '+' if value else ''}{number(abs(value))}"
 
 
 def percent(share: float) -> str:
@@ -78,5 +82,6 @@ def visible(value: object) -> object:
 
 
 FILTERS = {
-    word.__name__: word for word in (number, percent, counted, label, short, sentence, moment, timestamp, span, ago)
+    word.__name__: word
+    for word in (number, signed, percent, counted, label, short, sentence, moment, timestamp, span, ago)
 }

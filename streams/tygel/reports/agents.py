@@ -19,8 +19,12 @@ ALONGSIDE = timedelta(minutes=10)
 class Release:
     configuration: Configuration
     versions: dict[str, str]
-    # The keys that differ from the release before it.
-    changed: list[str]
+    # The versions of the release before it, or its own if it was the first.
+    before: dict[str, str]
+
+    @property
+    def changed(self) -> list[str]:
+        return [key for key, value in self.versions.items() if value != self.before[key]]
 
     @property
     def key(self) -> tuple[str, ...]:
@@ -55,8 +59,7 @@ class Agent:
         releases: list[Release] = []
         for configuration in sorted(self.configurations, key=lambda c: c.first_seen):
             versions = {key: getattr(configuration, key) for key in VERSION_KEYS}
-            before = releases[-1].versions if releases else versions
-            releases.append(Release(configuration, versions, [key for key in versions if versions[key] != before[key]]))
+            releases.append(Release(configuration, versions, releases[-1].versions if releases else versions))
         return releases[::-1]
 
 
