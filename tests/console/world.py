@@ -28,7 +28,7 @@ rules:
   - {name: unadmitted, kind: control, check: unapproved_write, revoke_to: shadow, mode: observe}
   - {name: evaluated, kind: evaluation}
   - {name: blind, kind: blindness, after: 5m}
-hooks: [{name: gateway, url: "http://127.0.0.1:9/hook-secret"}]
+hooks: [{name: gateway, url: "http://127.0.0.1:9/hook-secret", secret_env: HOOK_SECRET}]
 tokens:
   - {name: north, secret_env: NORTH, roles: [read], tenants: [north]}
   - {name: sender, secret_env: SENDER, roles: [ingest]}
@@ -70,13 +70,13 @@ def southern(field):
     return f"south-{field}"
 
 
-def life_of(named, agent):
+def life_of(named, **fixed):
     """Events in which each field that a sender can word is `named(field)`."""
 
     def fields(*names):
         return {name: named(name) for name in names}
 
-    own = {"agent": agent, **fields("tenant", "environment", *VERSION_KEYS)}
+    own = {**fields("agent", "tenant", "environment", *VERSION_KEYS), **fixed}
     first, second, lost = (named(name) for name in ("first", "second", "lost"))
     finding = {**fields("pattern_id", "content_hash", "source", "scan_basis", "incident_id"), "text": TEXT}
     mandate = {"tools": [named("tool")], "tenants": [named("tenant")], "zones": [named("zone")]}
@@ -117,8 +117,10 @@ def populate(site):
         run("only-run", NOW - 10, agent="newcomer", tenant="north"),
         run("north-run", NOW - 10, agent="shared", tenant="north"),
         event("heartbeat", 0, agent=hostile("silent"), instance=hostile("instance")),
-        *life_of(hostile, hostile("agent")),
-        *life_of(southern, "shared"),
+        *life_of(hostile),
+        *life_of(southern, agent="shared", environment="production"),
+        run("south-a", NOW, agent="shared", tenant="south-tenant", environment="south-environment"),
+        run("south-b", NOW, agent="south-agent", tenant="south-tenant"),
         *suite(100, 20, agent="candidate", dimension="security"),
     )
     site.look()
