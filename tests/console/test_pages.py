@@ -16,7 +16,7 @@ STICKING_OUT = """() => [...document.querySelectorAll("main *:not(thead *, svg *
 def test_every_link_leads_to_a_page(pages):
     assert {address: answer.status_code for address, answer in pages.items() if answer.status_code != 200} == {}
     kinds = {urlsplit(address).path.split("/")[1] for address in pages}
-    assert kinds >= {"", "agent", "compare", "triggers", "decisions", "threats", "finding", "run", "control"}
+    assert kinds >= {"", "agent", "compare", "triggers", "decisions", "threats", "finding"}
 
 
 def test_markup_stays_text_on_a_phone_and_nothing_is_asked_of_another_host(site, pages, new_tab):

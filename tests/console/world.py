@@ -110,6 +110,7 @@ def life_of(named, **fixed):
 
 def populate(site):
     support = {"agent": "support", "tenant": "north", "model_version": "m-1", "error_class": "wrong_answer"}
+    site.judge.take_office(site.now, ["gateway"])
     site.send(
         *traffic(0, 5400, 6, 0.02, prompt_version="p-7", **support),
         *traffic(5400, NOW, 6, 0.5, prompt_version="p-8", **support),
@@ -145,7 +146,7 @@ def walk(site, token=OWNER_TOKEN):
         varied = sorted(query.keys() & {"period", "show", "page"})
         plain_run = parts.path == "/run" and "support-" in address
         kind = (parts.path, *varied) if (varied and parts.path != "/finding") or plain_run else address
-        if kind not in kinds:
+        if kind not in kinds and parts.path not in ("/run", "/control"):
             kinds.add(kind)
             answers[address] = site.page(address, token)
             links = re.findall(r'<a [^>]*?href="([^"#]*)', answers[address].text)

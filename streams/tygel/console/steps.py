@@ -15,6 +15,7 @@ _FIRST_LOOK = {
     "blindness": "Check that the agent is up and can reach Tygel.",
     "evaluation": "Read the failed cases, fix them, and run the suite again.",
     "manual": "Ask the person who revoked it what must change first.",
+    "outage": "Many agents are hit at once, so check the model provider and shared tools before any one agent.",
     "mix": "Check that this change in the agent's work was intended.",
     "model_swap": "Evaluate the model that now answers, or ask for the earlier one by its full name.",
     "new_pattern": "Find out where this new attack came from.",

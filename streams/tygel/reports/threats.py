@@ -66,9 +66,9 @@ class Threats:
                 if(own_agent = '', run_agent, own_agent) AS agent, if(own_tenant = '', run_tenant, own_tenant) AS tenant
             FROM (SELECT time, run_id, run_key, agent AS own_agent, tenant AS own_tenant, {columns} {wanted}) AS sent
             LEFT JOIN (
-                SELECT run_key, argMax(agent, folded_at) AS run_agent, argMax(tenant, folded_at) AS run_tenant
-                FROM runs PREWHERE run_key IN (SELECT run_key {wanted}) GROUP BY run_key
-            ) AS owners USING run_key
+                SELECT run_key, agent AS run_agent, argMax(tenant, folded_at) AS run_tenant
+                FROM runs PREWHERE run_key IN (SELECT run_key {wanted}) WHERE agent != '' GROUP BY run_key, agent
+            ) AS owners ON sent.run_key = owners.run_key AND (own_agent = '' OR own_agent = run_agent)
             WHERE {self.visible})"""
 
 
