@@ -138,11 +138,76 @@ FROM (
 )
 ARRAY JOIN answers AS said;
 
+-- Declared against enforced: how often each check was tried, stopped something, was broken, or could not be tried.
+CREATE OR REPLACE VIEW v_controls AS
+SELECT agent, environment, tenant, tool, check, sumIf(alike, has(measured, check)) AS tried,
+    sumIf(alike, has(failed, check) AND NOT ran) AS stopped, sumIf(alike, has(failed, check) AND ran) AS violated,
+    sumIf(alike, has(presumed, check) AND ran) AS untried
+FROM (
+    SELECT agent, if(environment = '', 'production', environment) AS environment, tenant, tool,
+        measured, failed, presumed, ran, count() AS alike
+    FROM control_verdicts WHERE time >= {since:DateTime} AND time <= {until:DateTime} GROUP BY ALL
+)
+ARRAY JOIN arrayDistinct(arrayConcat(measured, presumed)) AS check
+GROUP BY agent, environment, tenant, tool, check;
+
+-- Each decision on an intent. One that does not say how long it took is timed from its request, up to a week before.
+CREATE OR REPLACE VIEW v_approval_decisions AS
+WITH type = 'approval' AND time <= {until:DateTime} AS in_time,
+    in_time AND time >= {since:DateTime} AND decision != 'pending' AS is_decision
+SELECT time, agent, if(environment = '', 'production', environment) AS environment, tenant,
+    run_id, intent_hash, approver, status, expires_at, break_glass,
+    ifNull(stated_ms, if(asked, dateDiff('microsecond', asked_at, time) / 1000, NULL)) AS decision_ms
+FROM (
+    SELECT time, agent, environment, tenant, run_id, intent_hash, toString(approver) AS approver,
+        toString(decision) AS status, expires_at, break_glass, decision_ms AS stated_ms,
+        cityHash64(run_id, intent_hash, agent, tenant) AS intent
+    FROM control_events FINAL WHERE is_decision
+) AS decisions
+ASOF LEFT JOIN (
+    SELECT cityHash64(run_id, intent_hash, agent, tenant) AS asked_intent, time AS asked_at, true AS asked
+    FROM control_events WHERE in_time AND decision = 'pending' AND time >= {since:DateTime} - INTERVAL 7 DAY
+        AND run_id IN (SELECT run_id FROM control_events WHERE is_decision AND decision_ms IS NULL)
+) AS requests ON intent = asked_intent AND time >= asked_at;
+
+-- The requests that nobody had answered by `until`: those still pending, and those that lapsed after `since`.
+CREATE OR REPLACE VIEW v_approval_requests AS
+WITH type = 'approval' AND time <= {until:DateTime} AS in_time,
+    in_time AND decision = 'pending' AND expires_at >= {since:DateTime} AS is_request,
+    (SELECT minOrNull(time) FROM control_events WHERE is_request) AS first_request
+SELECT asked.1 AS time, agent, if(environment = '', 'production', environment) AS environment, tenant,
+    run_id, intent_hash, asked.2 AS approver, asked.3 AS expires_at,
+    if(expires_at <= least({until:DateTime}, now()), 'lapsed', 'pending') AS status
+FROM (
+    SELECT agent, environment, tenant, run_id, intent_hash,
+        maxIf((time, toString(approver), assumeNotNull(expires_at)), is_request) AS asked
+    FROM control_events FINAL WHERE in_time AND time >= first_request
+    GROUP BY agent, environment, tenant, run_id, intent_hash
+    HAVING asked.1 > maxIf(time, decision != 'pending')
+);
+
+-- What agents did under each cap, since a moment. '*' stands for every agent or tenant.
+CREATE OR REPLACE VIEW control_conduct AS
+WITH ran AND has(forbidden_by, trigger_id) AS forbidden, ran AND has(disobeyed, trigger_id) AS late,
+    type IN ('action', 'refusal') AND time >= {since:DateTime} AS in_time
+SELECT arrayJoin(caps) AS trigger_id, countIf(forbidden) AS forbidden_writes,
+    countIf(late AND has(failed, 'acted_while_revoked')) AS late_writes,
+    countIf(NOT ran AND has(failed, 'acted_while_revoked')) AS stopped,
+    maxIfOrNull(time, forbidden) AS last_forbidden_write,
+    nullIf(argMaxIf(run_id, time, forbidden), '') AS last_forbidden_run_id,
+    multiIf(late_writes > 0, 'disobeyed', countIf(NOT forbidden) > 0 AND countIf(late) = 0, 'obeyed', 'not_measured')
+        AS status
+FROM control_verdicts
+WHERE in_time AND toStartOfMinute(time) IN (
+        SELECT toStartOfMinute(time) FROM control_events PREWHERE notEmpty(caps) WHERE in_time)
+    AND hasAny({agents:Array(String)}, [agent, '*']) AND hasAny({tenants:Array(String)}, [tenant, '*'])
+GROUP BY trigger_id;
+
 -- Whether each revocation was obeyed. With nothing heard from the agent under the cap, that is not measured.
 CREATE OR REPLACE VIEW v_obedience AS
 SELECT trigger_id, time, agent, environment, rule, revoke_to,
-    multiIf(late_writes > 0, 'disobeyed', obeying > 0 AND unproven = 0, 'obeyed', 'not_measured') AS status,
-    forbidden_writes, late_writes, stopped, last_forbidden_write,
+    if(conduct.status = '', 'not_measured', conduct.status) AS status,
+    forbidden_writes, late_writes, stopped, last_forbidden_write, last_forbidden_run_id,
     if(status = 'not_measured', NULL, ifNull(dateDiff('millisecond', time, last_forbidden_write) / 1000, 0))
         AS seconds_to_obey
 FROM (
@@ -152,17 +217,30 @@ FROM (
         JSONExtractString(trigger, 'scope', 'agent') AS agent,
         JSONExtractString(trigger, 'scope', 'environment') AS environment,
         JSONExtractString(trigger, 'rule') AS rule, JSONExtractString(trigger, 'revoke_to') AS revoke_to
-    FROM ledger WHERE type = 'autonomy.revoked'
+    FROM ledger WHERE type = 'autonomy.revoked' ORDER BY sequence DESC LIMIT 1 BY trigger_id
 ) AS revocations
-LEFT JOIN (
-    WITH ran AND has(forbidden_by, trigger_id) AS forbidden, ran AND has(disobeyed, trigger_id) AS late
-    SELECT arrayJoin(caps) AS trigger_id, countIf(forbidden) AS forbidden_writes,
-        countIf(late AND has(failed, 'acted_while_revoked')) AS late_writes,
-        countIf(late AND has(presumed, 'acted_while_revoked')) AS unproven, countIf(NOT forbidden) AS obeying,
-        countIf(NOT ran AND has(failed, 'acted_while_revoked')) AS stopped,
-        maxIfOrNull(time, forbidden) AS last_forbidden_write
-    FROM control_verdicts WHERE notEmpty(caps) GROUP BY trigger_id
-) AS conduct USING trigger_id;
+LEFT JOIN control_conduct(since = toDateTime(0), agents = ['*'], tenants = ['*']) AS conduct USING trigger_id;
+
+-- Each event that failed a check, was stopped by one, or was refused. The console has its run's timeline.
+CREATE OR REPLACE VIEW v_control_failures AS
+SELECT time, agent, if(environment = '', 'production', environment) AS environment, tenant,
+    run_id, type, tool, arrayJoin(failed) AS check, if(ran, 'violated', 'stopped') AS outcome,
+    multiIf(check IN ('outside_mandate', 'delegation_widened'), beyond, check = 'duties_not_separated', conflicts,
+        check = 'acted_while_revoked', forbidden_by, []) AS because
+FROM control_verdicts WHERE time >= {since:DateTime} AND time <= {until:DateTime};
+
+-- The terms of one run's mandate, and a last row with their intersection.
+CREATE OR REPLACE VIEW v_mandate AS
+WITH terms AS (
+    SELECT DISTINCT term, principal, tools, tenants, zones, max_risk, budget_usd, expires_at FROM events
+    PREWHERE run_key = cityHash64({run_id:String}) WHERE type = 'mandate'
+), (lists -> arrayFilter(name -> arrayAll(list -> hasAny(list, [name, '*']), lists), arrayDistinct(arrayFlatten(lists))))
+    AS shared, ['low', 'medium', 'high', 'critical', ''] AS risks
+SELECT false AS is_intersection, * FROM terms
+UNION ALL
+SELECT true, '', '', shared(groupArray(tools)), shared(groupArray(tenants)), shared(groupArray(zones)),
+    argMin(max_risk, indexOf(risks, max_risk)), min(budget_usd), min(expires_at)
+FROM terms HAVING count() > 0;
 
 -- One row for each incident. Reports that share an `incident_id` are one incident.
 CREATE OR REPLACE VIEW v_incidents AS

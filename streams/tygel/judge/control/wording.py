@@ -8,6 +8,7 @@ DETAILS = (
     *("tool", "risk", "intent_hash", "approval", "admission", "data_class", "endpoint"),
     *("beyond", "conflicts", "forbidden_by", "own_mandate", "bounded", "mandate_missing"),
 )
+UNNAMED = "(unnamed)"
 
 
 def why(check: str, event: Mapping[str, Any]) -> str:
@@ -39,10 +40,13 @@ def why(check: str, event: Mapping[str, Any]) -> str:
     return f"a write with {tool} was forbidden by {', '.join(event['forbidden_by'])}"
 
 
-def denials(beyond: list[str]) -> list[tuple[str, str]]:
-    """Each limit that was exceeded, with the name of its term."""
-    return [(limit, term or "(unnamed)") for limit, _, term in (item.partition(" ") for item in beyond)]
+def denials(beyond: list[str]) -> dict[str, list[str]]:
+    """By the name of a term, those of its limits that were exceeded."""
+    limits: dict[str, list[str]] = {}
+    for limit, _, term in (item.partition(" ") for item in beyond):
+        limits.setdefault(term or UNNAMED, []).append(limit)
+    return dict(sorted(limits.items()))
 
 
 def _limits(beyond: list[str]) -> str:
-    return ", ".join(f"{limit} (term {term})" for limit, term in denials(beyond))
+    return "; ".join(f"{', '.join(limits)} (term {term})" for term, limits in denials(beyond).items())
