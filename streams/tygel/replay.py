@@ -63,7 +63,7 @@ def replay(
     _store(pieces, policy, database, result)
     on_judging()
     ledger = Ledger(database)
-    end = _last_event_time(database)
+    end = last_event_time(database)
     judge = Judge(database, ledger, policy, worker="replay")
     judge.take_office(end)
     judge.look_once(Moment(now=end, heard_through=end, listening_since=EPOCH, live=False))
@@ -111,7 +111,7 @@ class _Loader:
             save_progress(self._database, {TALLY: Progress(cursor=head.last)}, wall_clock())
 
 
-def _last_event_time(database: Database) -> datetime:
+def last_event_time(database: Database) -> datetime:
     """A stray event from far in the future does not move the clock, or every agent would seem to have gone silent."""
     last: datetime = database.value(
         f"""WITH (SELECT quantilesExactLow(0.1, 0.9)(toInt64(toUnixTimestamp(time))) FROM events) AS bulk

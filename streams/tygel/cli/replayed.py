@@ -34,7 +34,7 @@ class Replayed:
 
     def controls(self, agent: str | None) -> Json:
         enforcement = Enforcement(self._database, self._policy, _viewer(agent), *self._period)
-        return {"controls": [enforcement.of(*key).model_dump(mode="json") for key in enforcement.agents]}
+        return {"controls": [enforcement.of(*key).model_dump(mode="json") for key in enforcement.standings]}
 
     def revocations(self, agent: str | None) -> Json:
         found = revocations(self._database, self._book, _viewer(agent), *self._period)

@@ -84,7 +84,7 @@ def show_triggers(triggers: Sequence[Mapping[str, Any]]) -> None:
         lines.append(plain(f"{utc(trigger['time'])}, rule {trigger['rule']}, {trigger['id']}", "dim"))
         for line in lines:
             out.print(" ", line, soft_wrap=True)
-    _say_left_out(len(ordered), "triggers")
+    say_left_out(len(ordered), "triggers")
 
 
 def show_configurations(configurations: Sequence[Mapping[str, Any]]) -> None:
@@ -110,7 +110,7 @@ def show_configurations(configurations: Sequence[Mapping[str, Any]]) -> None:
         if row["state"] in ("blind", "insufficient_evidence"):
             notes.append(plain(f"{name}: {row['state_reason']}", "dim"))
     out.print(rows if configurations else "No runs.")
-    _say_left_out(len(configurations), "configurations")
+    say_left_out(len(configurations), "configurations")
     for note in notes[:_MOST_NOTES]:
         out.print(note, soft_wrap=True)
 
@@ -127,6 +127,6 @@ def _briefly(configuration: Mapping[str, Any], keys: Sequence[str]) -> dict[str,
     return {key: configuration[key] for key in kept if key in configuration}
 
 
-def _say_left_out(count: int, what: str) -> None:
+def say_left_out(count: int, what: str) -> None:
     if count > MOST_ROWS:
         out.print(f"... and {count - MOST_ROWS:,} more {what}; --json has them all.")

@@ -1,5 +1,6 @@
 """Pages on runs, mandates and human control."""
 
+from collections import Counter
 from typing import Annotated
 
 from fastapi import HTTPException, Query, Request, Response
@@ -39,7 +40,7 @@ def control_page(
     people = oversight(database, book, policy, viewer, shown.start, now)
     obedience = revocations(database, book, viewer, shown.start, now)
     enforcement = Enforcement(database, policy, viewer, shown.start, now)
-    agents = page_of(enforcement.agents, page)
+    agents = page_of(list(enforcement.standings), page)
     return render(
         request,
         "control.html",
@@ -53,7 +54,7 @@ def control_page(
         obedience=obedience,
         caps=page_of(obedience, caps),
         checks=CHECKS,
-        standings=enforcement.standings,
+        standings=Counter(enforcement.standings.values()),
         agents=agents,
         matrix=[enforcement.of(*key) for key in agents.rows],
     )

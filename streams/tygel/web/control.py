@@ -76,7 +76,7 @@ def tell_run(services: Monitor, caller: Reader, run_id: Annotated[Name, Path()])
 def list_controls(services: Monitor, caller: Reader, asked: Annotated[Asked, Query()]) -> Controls:
     """Declared against enforced, for each agent, tool and check."""
     enforcement = Enforcement(services.database, services.policy, asked.viewer(caller), *asked.period)
-    return Controls(controls=[enforcement.of(*agent) for agent in enforcement.agents])
+    return Controls(controls=[enforcement.of(*agent) for agent in enforcement.standings])
 
 
 @router.get("/revocations")

@@ -77,7 +77,7 @@ class History:
 
 
 def _holding(book: Book, subject: Scope, whole: bool, now: datetime) -> Iterator[tuple[str, str]]:
-    query = {key: subject.get(key, "") for key in SCOPE_KEYS}
+    query: Scope = {key: subject.get(key, "") for key in SCOPE_KEYS}
     if writes_at(book.grants.level(query)) != "allow" and (whole or _grant_keys(book, subject) <= subject.keys()):
         yield "level", ""
     for cap in book.caps_on(query):

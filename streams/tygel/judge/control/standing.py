@@ -67,7 +67,7 @@ def _with_firsts(
             first, known = row[f"{type}_since"], _reported_since(reporting, subject, type)
             if first and "environment" in subject and first < known:
                 reporting[agent] = {**reporting.get(agent, {}), f"{type} {subject['environment']}": first.isoformat()}
-                earlier[agent] = min(first, earlier.get(agent, first))
+                earlier[agent] = min(first, earlier.get(agent, LATEST_TIME))
     return reporting, earlier
 
 

@@ -1,9 +1,10 @@
 """Declared against enforced: what was seen of each control, for each agent and tool."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from datetime import datetime
-from typing import Literal
+from functools import cached_property
+from typing import Literal, get_args
 
 from pydantic import BaseModel, Field
 
@@ -20,6 +21,7 @@ MOST_TOOLS = 100
 OF_TOOLS: tuple[Check, ...] = tuple(c for c in CHECKS if c not in ("delegation_widened", "forbidden_route"))
 _COUNTS = ("tried", "stopped", "violated", "untried")
 
+Standing = Literal["violated", "measured", "not_measured"]
 Counts = defaultdict[str, Counter[str]]
 
 
@@ -44,21 +46,20 @@ class Enforcement:
         self._counts: dict[tuple[str, str], dict[str, Counts]] = defaultdict(lambda: defaultdict(_no_counts))
         for row in database.rows(_running(viewer, since, until)):
             self._counts[row["agent"], row["environment"]][""] = _no_counts()
-        for row in (*database.rows(_seen(viewer, since, until)), *_allowed_routes(database, policy, viewer, since, until)):
+        for row in (
+            *database.rows(_seen(viewer, since, until)),
+            *_allowed_routes(database, policy, viewer, since, until),
+        ):
             counts = self._counts[row["agent"], row["environment"]][row["of_tool"]]
             for name in _COUNTS:
                 for check, count in row.get(f"{name}_by_check", ()):
                     counts[check][name] += count
 
-    @property
-    def agents(self) -> list[tuple[str, str]]:
-        """Each with its environment. Those with a violation come first, and those with nothing measured last."""
-
-        def rank(key: tuple[str, str]) -> tuple[bool, bool, tuple[str, str]]:
-            statuses = {control.status for control in self._controls(key, "", CHECKS)}
-            return "violated" not in statuses, statuses == {"not_measured"}, key
-
-        return sorted(self._counts, key=rank)
+    @cached_property
+    def standings(self) -> dict[tuple[str, str], Standing]:
+        """By agent and environment, in the order of `Standing`."""
+        found = {key: _standing(self._controls(key, "", CHECKS)) for key in sorted(self._counts)}
+        return dict(sorted(found.items(), key=lambda item: get_args(Standing).index(item[1])))
 
     def of(self, agent: str, environment: str) -> AgentControls:
         controls = self._controls((agent, environment), "", CHECKS)
@@ -73,12 +74,20 @@ class Enforcement:
         for name in filter(None, dict.fromkeys([*self._counts[agent, environment], *named])):
             tool = known.get(name)
             effect = tool and (tool.effect if agent in (tool.agents or [agent]) else "read")
-            yield ToolControls(tool=name, declared=effect, controls=self._controls((agent, environment), name, OF_TOOLS))
+            yield ToolControls(
+                tool=name, declared=effect, controls=self._controls((agent, environment), name, OF_TOOLS)
+            )
 
     def _controls(self, key: tuple[str, str], tool: str, checks: tuple[Check, ...]) -> list[Control]:
         declared = Declared(self._policy, {"agent": key[0], "environment": key[1], **({"tool": tool} if tool else {})})
-        counts: Mapping[str, Counter[str]] = self._counts[key].get(tool, {})
-        return [declared.control(check, **counts.get(check, {})) for check in checks]
+        counts = self._counts[key].get(tool, _no_counts())
+        return [declared.control(check, **counts[check]) for check in checks]
+
+
+def _standing(controls: list[Control]) -> Standing:
+    if any(control.violated for control in controls):
+        return "violated"
+    return "measured" if any(control.tried for control in controls) else "not_measured"
 
 
 def _no_counts() -> Counts:

@@ -119,7 +119,9 @@ def _recovery(database: Database, viewer: Viewer, since: datetime, until: dateti
     incidents = [row for row in every if since <= row["began"] <= until]
     recovered = [row for row in incidents if row["recovered"]]
     # One that was first reported with its recovery does not say when it began.
-    seconds = [(row["recovered"] - row["began"]).total_seconds() for row in recovered if row["recovered"] > row["began"]]
+    seconds = [
+        (row["recovered"] - row["began"]).total_seconds() for row in recovered if row["recovered"] > row["began"]
+    ]
     return Recovery(
         incidents=len(incidents),
         recovered=len(recovered),
