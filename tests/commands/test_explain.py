@@ -14,7 +14,7 @@ def test_a_story_from_files(tmp_path):
     policy = tmp_path / "policy.yaml"
     policy.write_text(POLICY)
     told = tygel("explain", write_lines(tmp_path / "events.jsonl", RELEASE), "--policy", policy).stdout
-    for part in ("REVOKED hr", "█", "▲ trigger", "p-7 → p-8", "prompt_version=p-7", "tygel restore trg_"):
+    for part in ("REVOKED hr", "█", "▲ trigger", "p-7 -> p-8", "prompt_version=p-7", "tygel restore trg_"):
         assert part in told
 
 

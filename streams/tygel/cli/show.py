@@ -4,6 +4,7 @@ import os
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from io import TextIOWrapper
 from itertools import islice, product
 from typing import Any
 
@@ -31,6 +32,9 @@ _MOST_NOTES = 10
 # In a narrower terminal, two rates are left out and the level goes under the state.
 _WIDE = 130
 
+# A name that the terminal's encoding lacks must not end the command.
+if isinstance(sys.stdout, TextIOWrapper):
+    sys.stdout.reconfigure(errors="backslashreplace")
 # In a pipe, each row stays on one line.
 _width = None if sys.stdout.isatty() or "COLUMNS" in os.environ else 250
 out = Console(highlight=False, markup=False, emoji=False, width=_width)
@@ -57,7 +61,9 @@ def utc(time: str) -> str:
     return f"{time[:19].replace('T', ' ')} UTC"
 
 
-def headline(trigger: Mapping[str, Any], about: str) -> Text:
+def headline(trigger: Mapping[str, Any]) -> Text:
+    scope = trigger["scope"]
+    about = describe(_briefly(scope, trigger["suspects"]) if len(versions_of(scope)) == len(VERSION_KEYS) else scope)
     revokes = trigger["response"] == "revoke"
     verb = ("REVOKED" if trigger["enforced"] else "WOULD REVOKE") if revokes else "ALERT"
     colour = "dim" if trigger["status"] != "firing" else "bold red" if revokes else "yellow"
@@ -69,18 +75,21 @@ def headline(trigger: Mapping[str, Any], about: str) -> Text:
     return plain(f"{verb} {about}{change}{closed}", colour)
 
 
+def way_back(trigger: Mapping[str, Any]) -> str:
+    """Only the versions that have to change."""
+    back = (trigger["rollback_to"] or {}).items()
+    return " ".join(f"{key}={value}" for key, value in back if trigger["scope"].get(key) != value)
+
+
 def show_triggers(triggers: Sequence[Mapping[str, Any]]) -> None:
     """Standing revocations first."""
     ordered = sorted(triggers, key=lambda t: (t["status"] != "firing", t["response"] != "revoke", t["time"]))
     for trigger in ordered[:MOST_ROWS]:
-        scope, suspects, back = trigger["scope"], trigger["suspects"], trigger["rollback_to"] or {}
-        telling = _briefly(scope, suspects) if len(versions_of(scope)) == len(VERSION_KEYS) else scope
-        out.print(headline(trigger, describe(telling)), soft_wrap=True)
+        out.print(headline(trigger), soft_wrap=True)
         lines = [plain(trigger["summary"])]
-        if suspects:
-            changes = {key: value for key, value in back.items() if scope.get(key) != value}
-            way_back = f"; roll back to {describe(changes)}" if changes else ""
-            lines.append(plain(f"suspect: {', '.join(suspects)}{way_back}"))
+        if trigger["suspects"]:
+            back = f"; roll back to {changes}" if (changes := way_back(trigger)) else ""
+            lines.append(plain(f"suspect: {', '.join(trigger['suspects'])}{back}"))
         lines.append(plain(f"{utc(trigger['time'])}, rule {trigger['rule']}, {trigger['id']}", "dim"))
         for line in lines:
             out.print(" ", line, soft_wrap=True)

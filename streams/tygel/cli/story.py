@@ -1,33 +1,48 @@
 """Prints a trigger's story, with a small chart."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
 from rich.text import Text
 
-from tygel.autonomy.scope import describe
-from tygel.cli.show import headline, out, plain, rate, utc
+from tygel.autonomy.scope import describe, versions_of
+from tygel.cli.show import headline, out, plain, rate, utc, way_back
 
 HEIGHT = 6
+MOST_LISTED = 10
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 _MARKS = {"onset": "o", "release": "R", "trigger": "▲"}
+_IN_ASCII = str.maketrans("▁▂▃▄▅▆▇█▲┄·│└─", "__..::##^-.|+-")
 _MARGIN = 9
+# The rest of the evidence is in the summary or the chart already.
+_FACTS = {
+    "agents": "Agents",
+    "actor": "By",
+    "reason": "Reason",
+    "suite": "Suite",
+    "dimension": "Dimension",
+    "failed_cases": "Failed cases",
+    "approver": "Approver",
+    "instances": "Instances",
+    "run_ids": "Sample runs",
+}
 
 Json = Mapping[str, Any]
 
 
 def show_story(story: Json, replayed: bool) -> None:
     trigger = story["trigger"]
-    out.print(headline(trigger, describe(trigger["scope"])), soft_wrap=True)
+    out.print(headline(trigger), soft_wrap=True)
     out.print(plain(trigger["summary"]), soft_wrap=True)
     if story["chart"]:
         out.print()
         for line in _chart(story["chart"], story["history"]):
+            line.plain = line.plain.translate(_IN_ASCII) if out.options.ascii_only else line.plain
             out.print(line, soft_wrap=True)
     _section([(utc(step["time"]), step["what"]) for step in story["history"]])
-    _section([*_evidence(trigger["evidence"]), *_advice(trigger)])
+    _section([*_advice(trigger), *_evidence(trigger["evidence"]), *_references(trigger)])
     if story["restore_command"]:
         out.print("\nIf this had been live, it would be lifted by:" if replayed else "\nTo lift the cap:")
         out.print(plain(f"  {story['restore_command']}", "bold"), soft_wrap=True)
@@ -45,16 +60,22 @@ def _evidence(evidence: Json) -> Iterator[tuple[str, str]]:
         yield "Rate", f"{rate(evidence)} (95%: {interval[0]:.1%} to {interval[1]:.1%})"
     if control := evidence.get("control"):
         yield "Beside it", f"{rate(control)} of {control['n']:,} runs"
-    for number, part in enumerate(evidence.get("slices", ())):
-        usual = f", against {part['reference']:.1%}" if part.get("reference") is not None else ""
-        yield "" if number else "Worst in", f"{part['key']} {part['value']}: {rate(part)} of {part['n']:,}{usual}"
-    lists = {
-        "Errors": [f"{name} ({runs:,})" for name, runs in evidence.get("error_classes", {}).items()],
-        "Event": [f"{name}={value}" for name, value in evidence.get("event", {}).items()],
-        "Instances": evidence.get("instances", ()),
-        "Sample runs": evidence.get("run_ids", ()),
-    }
-    yield from ((label, ", ".join(items)) for label, items in lists.items() if items)
+    yield from _under("Worst in", map(_slice, evidence.get("slices", ())))
+    if errors := evidence.get("error_classes"):
+        yield "Errors", ", ".join(f"{name} ({runs:,})" for name, runs in errors.items())
+    yield from _under("Event", (f"{name}={value}" for name, value in evidence.get("event", {}).items()))
+    for key, label in _FACTS.items():
+        fact = evidence.get(key) or []
+        yield from _under(label, map(str, fact[:MOST_LISTED] if isinstance(fact, list) else [fact]))
+
+
+def _slice(part: Json) -> str:
+    usual = f", against {part['reference']:.1%}" if part.get("reference") is not None else ""
+    return f"{part['key']} {part['value']}: {rate(part)} of {part['n']:,}{usual}"
+
+
+def _under(label: str, lines: Iterable[str]) -> Iterator[tuple[str, str]]:
+    return (("" if number else label, line) for number, line in enumerate(lines))
 
 
 def _advice(trigger: Json) -> Iterator[tuple[str, str]]:
@@ -63,8 +84,14 @@ def _advice(trigger: Json) -> Iterator[tuple[str, str]]:
         yield "Suspect", ", ".join(trigger["suspects"]) + several
     elif trigger["metric"]:
         yield "Suspect", "no version explains it"
-    if trigger["rollback_to"]:
-        yield "Roll back to", " ".join(f"{key}={value}" for key, value in trigger["rollback_to"].items())
+    if back := way_back(trigger):
+        yield "Roll back to", back
+
+
+def _references(trigger: Json) -> Iterator[tuple[str, str]]:
+    ran = {**trigger["evidence"].get("configuration", {}), **trigger["scope"]}
+    if versions_of(ran):
+        yield "Ran as", describe(ran)
     yield "Trigger", f"{trigger['id']}, rule {trigger['rule']} ({trigger['kind']})"
     yield from (
         (label, trigger[key]) for label, key in (("Console", "url"), ("Runbook", "runbook_url")) if trigger[key]

@@ -127,8 +127,10 @@ def _releases(database: Database, trigger: Trigger, start: datetime, where: str)
     steps = []
     for before, after in pairwise(known):
         if before["environment"] == after["environment"]:
-            changes = ", ".join(f"{k} {before[k]} → {after[k]}" for k in VERSION_KEYS if before[k] != after[k])
-            steps.append(Step(time=after["first_seen"], kind="release", what=f"first run after {changes}"))
+            changes = ", ".join(f"{k} {before[k]} -> {after[k]}" for k in VERSION_KEYS if before[k] != after[k])
+            steps.append(
+                Step(time=after["first_seen"], kind="release", what=f"first run after the change of {changes}")
+            )
     earlier = [step for step in steps if step.time < start]
     return [*earlier[-1:], *(step for step in steps if step.time >= start)][:MOST_RELEASES]
 
