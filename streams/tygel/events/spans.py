@@ -11,6 +11,9 @@ from tygel.clock import EPOCH
 SPAN_ROW = "span"
 URGENT_ROW = "urgent"
 
+WHOSE = ("agent", "environment", "tenant")
+OF_A_MODEL = ("model_version", "requested_model", "prompt_version")
+
 Fields = dict[str, Any]
 # A `wrapper` is an agent's span with no name, which frameworks also put around a whole trace.
 Role = Literal["agent", "wrapper", "model", "tool"]
@@ -33,6 +36,15 @@ class Note(TypedDict, total=False):
     implied: list[Fields]
     # Events that the sender set. They wait for nothing.
     stated: list[Fields]
+
+
+def row_key(trace: str, narrowing: str) -> str:
+    """The `run_id` of a trace's rows. Spans join only those of senders whose tokens are narrowed the same way."""
+    return f"trace:{trace}:{narrowing}"
+
+
+def trace_of(key: str) -> str:
+    return key.split(":")[1]
 
 
 def time_text(microseconds: int) -> str:

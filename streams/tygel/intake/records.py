@@ -54,11 +54,11 @@ def _export_in(value: bytes, policy: Policy) -> Batch | None:
     if len(value) > MAX_BODY_BYTES:
         raise TooManyEvents(f"the record is larger than the limit of {MAX_BODY_BYTES:,} bytes")
     if kind := kind_of(value):
-        return read_export(value, kind, True, policy.otel)
+        return read_export(value, kind, True, policy)
     # An export in protobuf begins with the byte of a line feed, and so may JSON.
     if value.startswith(b"\n") and not value.isspace():
         with suppress(BrokenExport):
-            return read_export(value, None, False, policy.otel)
+            return read_export(value, None, False, policy)
     return None
 
 

@@ -12,11 +12,9 @@ from tygel.policy.values import Duration, Names, Section
 class Otel(Section, frozen=True):
     # For a field, further attributes that set it as `tygel.<field>` does.
     attributes: dict[str, Names] = {}
-    # No convention says whether a tool writes.
-    write_tools: Names = ()
     # The evaluations whose pass or fail is a run's verified outcome. Without this, all.
     evaluations: Names = ()
-    # How long a run waits for a span that names its model.
+    # How long a run waits for spans that would complete its configuration.
     wait: Duration = timedelta(seconds=30)
 
     @field_validator("attributes")

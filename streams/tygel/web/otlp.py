@@ -84,8 +84,8 @@ async def post_logs(request: Request, services: Monitor, caller: Annotated[Calle
 async def _take(request: Request, services: Services, caller: Caller, kind: Kind) -> Batch:
     if media_type(request) not in _CONTENT:
         raise HTTPException(415, f"Content-Type should be {PROTOBUF} or {JSON}")
-    as_json, otel = media_type(request) == JSON, services.policy.otel
-    batch = await decoded(request, lambda body: read_export(body, kind, as_json, otel, _sender(caller)))
+    as_json, policy = media_type(request) == JSON, services.policy
+    batch = await decoded(request, lambda body: read_export(body, kind, as_json, policy, _sender(caller)))
     await receive(batch, services.writer, "otlp")
     return batch
 

@@ -1,11 +1,11 @@
 """What the OpenTelemetry GenAI conventions, OpenInference and two frameworks' habits say about a run."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection
 
-from tygel.events.spans import Fields, Role
-from tygel.intake.otlp.signal import Attributes, Signal
-from tygel.policy.otel import Otel
+from tygel.events.fields import MAX_TEXT
+from tygel.events.spans import OF_A_MODEL, Fields, Role
+from tygel.intake.otlp.signal import Attributes, BadSignal, Signal
 
 # For a field, its attributes. The first that is there counts, on the span or else on its resource.
 SOURCES = {
@@ -15,9 +15,8 @@ SOURCES = {
     "model_version": ("gen_ai.response.model", "llm.response.model_name", "llm.model_name"),
     "requested_model": ("gen_ai.request.model", "llm.request.model_name"),
     "prompt_version": ("gen_ai.prompt.version", "llm.prompt_template.version"),
-    "conversation_id": ("gen_ai.conversation.id", "session.id"),
 }
-_OF_A_MODEL = ("model_version", "requested_model", "prompt_version")
+_CONVERSATIONS = ("gen_ai.conversation.id", "session.id")
 _OF_ANY_SPAN = ("agent", "environment")
 # The first group of which anything is there counts, summed.
 _AMOUNTS = {
@@ -44,7 +43,9 @@ _ROLES: dict[str, Role] = {
 _TOOL_NAMES = ("gen_ai.tool.name", "tool.name")
 _FINISH_REASONS = ("gen_ai.response.finish_reasons", "llm.finish_reason")
 _ERROR_TYPE, _EXCEPTION_TYPE = "error.type", "exception.type"
-_APPROVED, _DEFERRED = "pydantic_ai.approval.approved", "pydantic_ai.tool.deferral.name"
+_APPROVED = "pydantic_ai.approval.approved"
+# A tool that was put off, or whose arguments were invalid.
+_NEVER_RAN = frozenset({"pydantic_ai.tool.deferral.name", "pydantic_ai.tool.failure_stage"})
 _SERVICE, EVENT_NAME = "service.name", "event.name"
 # Each is the attribute with an evaluation's label, and the one with its name.
 _EVALUATIONS = {
@@ -56,12 +57,13 @@ _VERDICTS = {
     **dict.fromkeys(("fail", "failed", "incorrect", "failure"), "failure"),
 }
 
+# These differ from span to span, and are read only by `with_particulars`.
+PARTICULAR = frozenset({*_CONVERSATIONS, *(name for groups in _AMOUNTS.values() for names in groups for name in names)})
 ALLOWED = frozenset(
     {
         *(name for names in SOURCES.values() for name in names),
-        *(name for groups in _AMOUNTS.values() for names in groups for name in names),
-        *(*_TOOL_NAMES, *_FINISH_REASONS, *_EVALUATIONS, *_EVALUATIONS.values()),
-        *(_OPERATION, _SPAN_KIND, _ERROR_TYPE, _EXCEPTION_TYPE, _APPROVED, _DEFERRED, _SERVICE, EVENT_NAME),
+        *(*PARTICULAR, *_NEVER_RAN, *_TOOL_NAMES, *_FINISH_REASONS, *_EVALUATIONS, *_EVALUATIONS.values()),
+        *(_OPERATION, _SPAN_KIND, _ERROR_TYPE, _EXCEPTION_TYPE, _APPROVED, _SERVICE, EVENT_NAME),
     }
 )
 
@@ -89,26 +91,47 @@ def role_of(span: Signal) -> Role | None:
 def seen_in(span: Signal, role: Role | None) -> Fields:
     """The fields of a run that this implies."""
     is_run = role in ("agent", "wrapper")
-    seen: Fields = {}
-    for field in SOURCES if is_run else _OF_A_MODEL if role == "model" else _OF_ANY_SPAN:
-        if value := _first(span.attributes, SOURCES[field]) or _first(span.resource, SOURCES[field]):
-            seen[field] = str(value) if type(value) in (int, float) else value
+    seen = _sourced(span, SOURCES if is_run else OF_A_MODEL if role == "model" else _OF_ANY_SPAN)
     if is_run and "agent" not in seen:
         named = span.name.removeprefix("invoke_agent ") if span.name.startswith("invoke_agent ") else None
         seen["agent"] = named or span.resource.get(_SERVICE) or "unknown"
-    if is_run or role == "model":
-        seen.update(_amounts(span.attributes))
-        if span.failed and (error := _error_class(span, role)):
-            seen["error_class"] = error
+    if span.failed and role and (error := _error_class(span, role)):
+        seen["error_class"] = error
     return seen
 
 
-def implied_by(signal: Signal, role: Role | None, otel: Otel) -> list[Fields]:
+def with_particulars(seen: Fields, attributes: Attributes, role: Role) -> Fields:
+    """Adds tokens, cost and a run's conversation, which then need no validation. Raises `BadSignal`."""
+    seen = seen.copy()
+    for field, groups in _AMOUNTS.items():
+        for names in groups:
+            for name in names:
+                if name in attributes and type(amount := attributes[name]) in (int, float) and 0 <= amount < 1e12:
+                    seen[field] = seen.get(field, 0) + amount
+            if field in seen:
+                break
+    if role != "model" and (conversation := _first(attributes, _CONVERSATIONS)):
+        if not isinstance(conversation, str | int) or len(str(conversation)) > MAX_TEXT:
+            raise BadSignal(f"conversation_id: should be a string of at most {MAX_TEXT} characters")
+        seen["conversation_id"] = str(conversation)
+    return seen
+
+
+def reported_by(record: Signal) -> Fields:
+    """For a record that is a run's whole report. Its service may be a grader, and so does not stand for the agent."""
+    return with_particulars(_sourced(record, SOURCES), record.attributes, "agent")
+
+
+def naming_agent(attributes: Attributes) -> Attributes:
+    return {name: attributes[name] for name in SOURCES["agent"] if name in attributes}
+
+
+def implied_by(signal: Signal, role: Role | None, writing_tools: frozenset[str]) -> list[Fields]:
     """The events that this implies. A failed tool call is a failed action, and says nothing of the run's outcome."""
     attributes = signal.attributes
     events: list[Fields] = []
-    if role == "tool" and _DEFERRED not in attributes and (tool := _tool_name(signal)):
-        effect = "write" if tool in otel.write_tools else "read"
+    if role == "tool" and _NEVER_RAN.isdisjoint(attributes) and (tool := _tool_name(signal)):
+        effect = "write" if str(tool) in writing_tools else "read"
         result = "failed" if signal.failed else "executed"
         events.append({"type": "action", "tool": tool, "effect": effect, "result": result})
     reasons = _first(attributes, _FINISH_REASONS) or ()
@@ -127,14 +150,22 @@ def was_stopped(span: Signal) -> bool:
     return span.status_message.startswith(_TRIPPED)
 
 
-def verdict_in(attributes: Attributes, otel: Otel) -> str | None:
+def verdict_in(attributes: Attributes, evaluations: Collection[str]) -> str | None:
     """The outcome that evaluations have verified. One failure outweighs any passes."""
     verdicts = {
         _VERDICTS.get(str(attributes[label]).lower())
         for label in _EVALUATIONS.keys() & attributes.keys()
-        if not otel.evaluations or attributes.get(_EVALUATIONS[label]) in otel.evaluations
+        if not evaluations or attributes.get(_EVALUATIONS[label]) in evaluations
     }
     return "failure" if "failure" in verdicts else "success" if "success" in verdicts else None
+
+
+def _sourced(signal: Signal, fields: Collection[str]) -> Fields:
+    seen: Fields = {}
+    for field in fields:
+        if value := _first(signal.attributes, SOURCES[field]) or _first(signal.resource, SOURCES[field]):
+            seen[field] = str(value) if type(value) in (int, float) else value
+    return seen
 
 
 def _first(attributes: Attributes, names: tuple[str, ...]) -> object:
@@ -147,14 +178,6 @@ def _first(attributes: Attributes, names: tuple[str, ...]) -> object:
 def _tool_name(span: Signal) -> object:
     named = span.name.removeprefix("execute_tool ") if span.name.startswith("execute_tool ") else None
     return _first(span.attributes, _TOOL_NAMES) or named
-
-
-def _amounts(attributes: Attributes) -> Iterator[tuple[str, float]]:
-    for field, groups in _AMOUNTS.items():
-        for names in groups:
-            if amounts := [n for name in names if type(n := attributes.get(name)) in (int, float) and 0 <= n < 1e12]:  # type: ignore[operator]
-                yield field, sum(amounts)  # type: ignore[arg-type]
-                break
 
 
 def _error_class(span: Signal, role: Role | None) -> str | None:

@@ -1,14 +1,25 @@
 """Decodes OTLP's JSON. Protobuf's own parser is many times slower, and misreads its hex ids."""
 
 import base64
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from typing import Any
 
 from pydantic_core import from_json
 
 from tygel.events.fields import MAX_LIST
+from tygel.events.validate import MAX_EVENT_BYTES
 from tygel.intake.framing import TooManyEvents
-from tygel.intake.otlp.signal import STATUS_ERROR, Attributes, BrokenExport, Decoded, Kind, Signal, Tally, is_wanted
+from tygel.intake.otlp.signal import (
+    OWN_PREFIX,
+    STATUS_ERROR,
+    Attributes,
+    BrokenExport,
+    Decoded,
+    Kind,
+    Signal,
+    Tally,
+    trace_id,
+)
 
 MAX_BRACKETS = 1_000_000
 _LEVELS = {"traces": ("resourceSpans", "scopeSpans", "spans"), "logs": ("resourceLogs", "scopeLogs", "logRecords")}
@@ -43,12 +54,11 @@ def signals_in(body: bytes, kind: Kind, allowed: Container[str]) -> Iterator[Dec
         raise BrokenExport(f"the JSON is not an OTLP export of {kind}") from None
 
 
-def _parts(holder: Any, name: str, tally: Tally) -> list[Any]:
+def _parts(holder: Any, name: str, tally: Tally) -> Sequence[Any]:
     parts = holder.get(name) or []
     if not isinstance(parts, list):
         raise TypeError
-    tally.count(len(parts))
-    return parts
+    return tally.counted(parts)
 
 
 def _decoded(part: Any, kind: Kind, resource: Attributes, allowed: Container[str], tally: Tally) -> Decoded:
@@ -56,7 +66,7 @@ def _decoded(part: Any, kind: Kind, resource: Attributes, allowed: Container[str
         return Signal(trace, None, span, str(item.get(name) or ""), time, time, _attributes(item, allowed), resource)
 
     try:
-        trace, span = _hex(part, "traceId"), _hex(part, "spanId")
+        trace, span = trace_id(_hex(part, "traceId")), _hex(part, "spanId")
         if kind == "logs":
             return instant(part, "eventName", _time(part, "timeUnixNano") or _time(part, "observedTimeUnixNano"))
         status = part.get("status") or {}
@@ -90,17 +100,20 @@ def _time(part: Any, name: str) -> int:
 
 
 def _attributes(holder: Any, allowed: Container[str]) -> Attributes:
-    pairs = holder.get("attributes") or ()
-    return {key: _value(pair.get("value") or {}) for pair in pairs if is_wanted(key := pair.get("key", ""), allowed)}
+    return {
+        key: _value(pair.get("value") or {})
+        for pair in holder.get("attributes") or ()
+        if (key := pair.get("key", "")) in allowed or key.startswith(OWN_PREFIX)
+    }
 
 
 def _value(value: Any) -> object:
     for name, held in value.items():
         match name:
+            case "stringValue" if isinstance(held, str):
+                return (held or None) if len(held) <= MAX_EVENT_BYTES else {}
             case _ if held is None:
                 continue
-            case "stringValue" if isinstance(held, str):
-                return held or None
             case "boolValue" if isinstance(held, bool):
                 return held
             case "intValue":

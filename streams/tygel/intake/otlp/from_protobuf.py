@@ -1,6 +1,7 @@
 """Decodes OTLP's protobuf one span or record at a time, so that a bad one fails alone and memory stays bounded."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from google.protobuf import descriptor_pb2, message_factory
@@ -9,96 +10,122 @@ from google.protobuf.message import DecodeError
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
-from opentelemetry.proto.trace.v1.trace_pb2 import Span
+from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, ScopeSpans, Span, Status, TracesData
 
 from tygel.events.fields import MAX_LIST
-from tygel.intake.otlp.signal import STATUS_ERROR, Attributes, BrokenExport, Decoded, Kind, Signal, Tally, is_wanted
+from tygel.events.validate import MAX_EVENT_BYTES
+from tygel.intake.otlp.signal import (
+    OWN_PREFIX,
+    STATUS_ERROR,
+    Attributes,
+    BrokenExport,
+    Decoded,
+    Kind,
+    Signal,
+    Tally,
+    trace_id,
+)
 
 MAX_SIGNAL_BYTES = 4 * 1024 * 1024
+_SHORT_VALUE_BYTES = 128
 
 
-def _frame_type() -> Any:
-    """Each level of an export, for traces and logs alike, has its parts in fields 1 and 2. This leaves them as bytes."""
-    file = descriptor_pb2.FileDescriptorProto(name="frame.proto", syntax="proto3")
-    frame = file.message_type.add(name="Frame")
-    for number, name in enumerate(("first", "second"), 1):
-        frame.field.add(name=name, number=number, type="TYPE_BYTES", label="LABEL_REPEATED")
-    return message_factory.GetMessages([file], DescriptorPool())["Frame"]
+def _shallow(official: Any) -> Any:
+    """A parser for the same message that leaves inner ones as bytes, and has `attributes` as a map to bytes.
+
+    Most of an export is attributes that are not read, and this way they never become Python objects.
+    """
+    file = descriptor_pb2.FileDescriptorProto(name="shallow.proto", syntax="proto3")
+    message = file.message_type.add(name="Shallow")
+    entry = message.nested_type.add(name="AttributesEntry", options={"map_entry": True})
+    entry.field.add(name="key", number=1, type="TYPE_STRING")
+    entry.field.add(name="value", number=2, type="TYPE_BYTES")
+    for field in official.DESCRIPTOR.fields:
+        own = message.field.add(name=field.name, number=field.number)
+        own.label = own.LABEL_REPEATED if field.is_repeated else own.LABEL_OPTIONAL
+        if field.name == "attributes":
+            own.type, own.type_name = own.TYPE_MESSAGE, entry.name
+        else:
+            own.type = own.TYPE_BYTES if field.message_type else own.TYPE_INT32 if field.enum_type else field.type
+    return message_factory.GetMessages([file], DescriptorPool())[message.name].FromString
 
 
-_frame = _frame_type().FromString
+# An export of logs has the same outer levels, under other names.
+_export, _of_resource, _of_scope = map(_shallow, (TracesData, ResourceSpans, ScopeSpans))
+_resource, _span, _event, _record = map(_shallow, (Resource, Span, Span.Event, LogRecord))
 
 
-def signals_in(body: bytes, kind: Kind | None, allowed: Container[str]) -> Iterator[Decoded]:
+def signals_in(body: bytes, kind: Kind | None, allowed: frozenset[str]) -> Iterator[Decoded]:
     """With no `kind`, each part shows by its shape whether it is a span."""
     tally = Tally()
-
-    def counted(parts: Any) -> Any:
-        tally.count(len(parts))
-        return parts
-
     try:
-        for of_resource in map(_frame, counted(_frame(body).first)):
-            described = b"".join(counted(of_resource.first))
-            if len(described) > MAX_SIGNAL_BYTES:
+        for of_resource in map(_of_resource, tally.counted(_export(body).resource_spans)):
+            if len(described := of_resource.resource) > MAX_SIGNAL_BYTES:
                 raise BrokenExport(f"a resource is larger than the limit of {MAX_SIGNAL_BYTES:,} bytes")
-            resource = _attributes(Resource.FromString(described), allowed)
-            for of_scope in map(_frame, counted(of_resource.second)):
-                for part in counted(of_scope.second):
-                    yield _decoded(part, kind or _kind_of(part), resource, allowed, tally)
+            resource = _attributes(_resource(described), allowed)
+            for of_scope in map(_of_scope, tally.counted(of_resource.scope_spans)):
+                for part in tally.counted(of_scope.spans):
+                    yield _decoded(part, kind, resource, allowed, tally)
     except DecodeError:
         raise BrokenExport("the body is not an OTLP export in protobuf") from None
 
 
-def _kind_of(part: bytes) -> Kind:
-    try:
-        span = Span.FromString(part[:MAX_SIGNAL_BYTES])
-    except DecodeError:
-        return "logs"
-    # In a log record, the fields of these numbers have other wire types.
-    return "traces" if span.trace_id or span.start_time_unix_nano else "logs"
-
-
-def _decoded(part: bytes, kind: Kind, resource: Attributes, allowed: Container[str], tally: Tally) -> Decoded:
+def _decoded(part: bytes, kind: Kind | None, resource: Attributes, allowed: frozenset[str], tally: Tally) -> Decoded:
     if len(part) > MAX_SIGNAL_BYTES:
         return f"is larger than the limit of {MAX_SIGNAL_BYTES:,} bytes"
     try:
-        if kind == "logs":
-            return _of_record(LogRecord.FromString(part), resource, allowed)
-        return _of_span(Span.FromString(part), resource, allowed, tally)
+        if kind == "logs" or not (kind or _is_span(part)):
+            return _of_record(_record(part), resource, allowed)
+        return _of_span(_span(part), resource, allowed, tally)
     except DecodeError:
         return "is not valid protobuf, or has text that is not UTF-8"
 
 
-def _of_span(span: Span, resource: Attributes, allowed: Container[str], tally: Tally) -> Signal:
-    trace, own = span.trace_id.hex(), span.span_id.hex()
-    times = span.start_time_unix_nano, span.end_time_unix_nano
-    signal = Signal(trace, own, span.parent_span_id.hex(), span.name, *times, _attributes(span, allowed), resource)
-    if span.status.code == STATUS_ERROR:
-        signal.failed, signal.status_message = True, span.status.message
+def _is_span(part: bytes) -> bool:
+    try:
+        span = _span(part)
+    except DecodeError:
+        return False
+    # In a log record, the fields of these numbers have other wire types.
+    return bool(span.trace_id or span.start_time_unix_nano)
+
+
+def _of_span(span: Any, resource: Attributes, allowed: frozenset[str], tally: Tally) -> Signal:
+    trace, own = trace_id(span.trace_id.hex()), span.span_id.hex()
+    start, end = span.start_time_unix_nano, span.end_time_unix_nano
+    signal = Signal(trace, own, span.parent_span_id.hex(), span.name, start, end, _attributes(span, allowed), resource)
+    if span.status and (status := Status.FromString(span.status)).code == STATUS_ERROR:
+        signal.failed, signal.status_message = True, status.message
     if events := span.events:
-        tally.count(len(events))
         signal.events = [
             Signal(trace, None, own, e.name, e.time_unix_nano, e.time_unix_nano, _attributes(e, allowed), resource)
-            for e in events
+            for e in map(_event, tally.counted(events))
         ]
     return signal
 
 
-def _of_record(record: LogRecord, resource: Attributes, allowed: Container[str]) -> Signal:
+def _of_record(record: Any, resource: Attributes, allowed: frozenset[str]) -> Signal:
     time = record.time_unix_nano or record.observed_time_unix_nano
-    ids = record.trace_id.hex(), None, record.span_id.hex()
+    ids = trace_id(record.trace_id.hex()), None, record.span_id.hex()
     return Signal(*ids, record.event_name, time, time, _attributes(record, allowed), resource)
 
 
-def _attributes(holder: Span | Span.Event | LogRecord | Resource, allowed: Container[str]) -> Attributes:
-    return {key: _value(pair.value) for pair in holder.attributes if is_wanted(key := pair.key, allowed)}
+def _attributes(holder: Any, allowed: frozenset[str]) -> Attributes:
+    pairs = holder.attributes
+    return {
+        key: _short_value(raw) if len(raw := pairs[key]) <= _SHORT_VALUE_BYTES else _value(raw)
+        for key in pairs
+        if key in allowed or OWN_PREFIX in key
+    }
 
 
-def _value(value: AnyValue) -> object:
-    if text := value.string_value:
-        return text
+def _value(raw: bytes) -> object:
+    if len(raw) > MAX_EVENT_BYTES:
+        return {}
+    value = AnyValue.FromString(raw)
     match value.WhichOneof("value"):
+        case "string_value":
+            return value.string_value or None
         case "int_value" | "double_value" | "bool_value" as name:
             return getattr(value, name)
         case "array_value":
@@ -106,3 +133,6 @@ def _value(value: AnyValue) -> object:
         case "kvlist_value" | "bytes_value":
             return {}
     return None
+
+
+_short_value = lru_cache(20_000)(_value)

@@ -1,8 +1,8 @@
 """A span or log record, whichever encoding it came in."""
 
-from collections.abc import Container
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
 
 from tygel.errors import TygelError
 from tygel.intake.framing import MAX_BODY_EVENTS, TooManyEvents
@@ -11,11 +11,17 @@ OWN_PREFIX = "tygel."
 STATUS_ERROR = 2
 
 Kind = Literal["traces", "logs"]
+T = TypeVar("T")
+# A value of a kind that no field takes is read as `{}`.
 Attributes = dict[str, Any]
 
 
 class BrokenExport(TygelError):
     """A body that is no OTLP export at all."""
+
+
+class BadSignal(TygelError):
+    """A span or log record that is rejected alone."""
 
 
 @dataclass(slots=True)
@@ -33,15 +39,16 @@ class Signal:
     failed: bool = False
     # Only looked at, never kept: frameworks put prompts and arguments in it.
     status_message: str = ""
-    events: list["Signal"] = field(default_factory=list)
+    events: Sequence["Signal"] = ()
 
 
 Decoded = Signal | str
 """A text is the reason why this one could not be decoded."""
 
 
-def is_wanted(key: str, allowed: Container[str]) -> bool:
-    return key in allowed or key.startswith(OWN_PREFIX)
+def trace_id(text: str) -> str:
+    """Empty unless it is valid."""
+    return text if len(text) == 32 and text.strip("0") else ""
 
 
 class Tally:
@@ -50,7 +57,8 @@ class Tally:
     def __init__(self) -> None:
         self._parts = 0
 
-    def count(self, parts: int) -> None:
-        self._parts += parts
+    def counted(self, parts: Sequence[T]) -> Sequence[T]:
+        self._parts += len(parts)
         if self._parts > MAX_BODY_EVENTS:
             raise TooManyEvents(f"there are more spans, records and span events than the limit of {MAX_BODY_EVENTS:,}")
+        return parts

@@ -6,12 +6,10 @@ from contextlib import suppress
 from tygel.events.schema import field_kinds, fields_of
 from tygel.events.spans import Fields
 from tygel.events.types import EVENT_TYPES, VERSION_KEYS
-from tygel.events.validate import MAX_EVENT_BYTES
 from tygel.intake.files.cells import value_of
 from tygel.intake.files.reading import Ambiguous, Reading
 from tygel.intake.framing import object_in
 from tygel.intake.otlp.signal import OWN_PREFIX, Attributes
-from tygel.policy.otel import Otel
 
 # Holds JSON, whose keys count as attributes named `metadata.<key>`.
 METADATA = "metadata"
@@ -25,12 +23,13 @@ Stated = dict[str | None, Fields]
 class Names:
     """Which attribute sets which field."""
 
-    def __init__(self, otel: Otel) -> None:
+    def __init__(self, mapped: dict[str, str]) -> None:
+        """`mapped` gives the field of each attribute that the policy names."""
         own: dict[str, tuple[str | None, str]] = {f"{OWN_PREFIX}{field}": (None, field) for field in field_kinds()}
         own |= {f"{OWN_PREFIX}{kind}.{field}": (kind, field) for kind in EVENT_TYPES for field in fields_of(kind)}
         self.targets = own | {f"{METADATA}.{name}": target for name, target in own.items()}
         self.targets |= {f"{METADATA}.{field}": (None, field) for field in (*VERSION_KEYS, "environment", "tenant")}
-        self.targets |= {name: (None, field) for field, names in otel.attributes.items() for name in names}
+        self.targets |= {name: (None, field) for name, field in mapped.items()}
 
     def stated_in(self, attributes: Attributes, unknown: Counter[str]) -> Stated:
         stated: Stated = {}
@@ -47,7 +46,7 @@ class Names:
 
 def with_metadata(attributes: Attributes) -> Attributes:
     text = attributes.get(METADATA)
-    if not isinstance(text, str) or len(text) > MAX_EVENT_BYTES:
+    if not isinstance(text, str):
         return attributes
     return {**{f"{METADATA}.{key}": value for key, value in (object_in(text.encode()) or {}).items()}, **attributes}
 

@@ -5,10 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from operator import itemgetter
 
-from tygel.events.spans import Fields, Note, time_text
+from tygel.events.spans import OF_A_MODEL, WHOSE, Fields, Note, time_text
 
-_WHOSE = ("agent", "environment", "tenant")
-_OF_A_MODEL = ("model_version", "requested_model", "prompt_version")
 _in_order = itemgetter("end", "id")
 
 
@@ -18,7 +16,7 @@ class Run:
     event: Fields
     # Whether a span that would name the model may still come.
     lacks_calls: bool
-    # It failed because its call to the model did, so no answer named the model.
+    # It failed or was stopped before any answer could name the model.
     unanswered: bool
 
 
@@ -26,7 +24,9 @@ class Run:
 class Assembled:
     runs: list[Run] = field(default_factory=list)
     events: list[Fields] = field(default_factory=list)
-    # Whether some event went out before its run was known.
+    # Events that name neither a run nor an agent, of a run that is still to come. Each has the id of its note.
+    ownerless: list[tuple[str, Fields]] = field(default_factory=list)
+    # Whether some event's run is still to come.
     has_orphans: bool = False
 
 
@@ -61,11 +61,18 @@ def assemble(trace: str, notes: Mapping[str, Note]) -> Assembled:
             if parent := run_ids.get(places[top].top):
                 run.event.setdefault("parent_run_id", parent)
             assembled.runs.append(run)
-            whose = {key: run.event[key] for key in ("run_id", *_WHOSE) if key in run.event}
+            whose = {key: run.event[key] for key in ("run_id", *WHOSE) if key in run.event}
         for note in inside:
-            if whose or "stated" in note:
-                assembled.events += _events_of(note, trace, whose or _guessed_run(note, trace, top), bool(whose))
-                assembled.has_orphans |= not whose
+            if whose and ("stated" in note or "implied" in note):
+                assembled.events += _events_of(note, trace, whose, run_is_known=True)
+            elif "stated" in note:
+                assembled.has_orphans = True
+                guess = _guessed_run(note, trace, top)
+                for event in _events_of(note, trace, guess, run_is_known=False):
+                    if "agent" in event or event["run_id"] != guess["run_id"]:
+                        assembled.events.append(event)
+                    else:
+                        assembled.ownerless.append((note["id"], event))
     return assembled
 
 
@@ -114,9 +121,9 @@ def _run(span: Note, inside: list[Note], places: Mapping[str, _Place], ids: Fiel
         **span.get("seen", {}),
     }
     for call in sorted(own_calls, key=lambda call: not call.get("failed")):
-        event.update({key: value for key, value in call.get("seen", {}).items() if key in _OF_A_MODEL})
-    unanswered = bool(failed and own_calls and own_calls[-1].get("failed"))
-    if unanswered and (error := own_calls[-1].get("seen", {}).get("error_class")):
+        event.update({key: value for key, value in call.get("seen", {}).items() if key in OF_A_MODEL})
+    call_failed = bool(failed and own_calls and own_calls[-1].get("failed"))
+    if call_failed and (error := own_calls[-1].get("seen", {}).get("error_class")):
         event["error_class"] = error
     reports = [note["said"] for note in inside if note is not span and "said" in note] + [span.get("said", {})]
     for said in reports:
@@ -124,7 +131,8 @@ def _run(span: Note, inside: list[Note], places: Mapping[str, _Place], ids: Fiel
     if verified := [said["outcome"] for said in reports if said.get("verified") and "outcome" in said]:
         event.update(outcome="failure" if "failure" in verified else verified[-1], verified=True)
     answered = any(not call.get("failed") for call in own_calls)
-    return Run(span["id"], event, not ("model_version" in event or answered or unanswered), unanswered)
+    lacks_calls = not ("model_version" in event or answered or call_failed)
+    return Run(span["id"], event, lacks_calls, not answered and event["outcome"] in ("failure", "abstained"))
 
 
 def _amounts(calls: list[Note]) -> Fields:
@@ -140,7 +148,7 @@ def _amounts(calls: list[Note]) -> Fields:
 def _guessed_run(note: Note, trace: str, missing: str) -> Fields:
     """The span that has not ended yet is most often the agent's. If it is not, the event goes out again."""
     seen = note.get("seen", {})
-    return {"run_id": f"{trace}-{missing or note['id']}", **{key: seen[key] for key in _WHOSE if key in seen}}
+    return {"run_id": f"{trace}-{missing or note['id']}", **{key: seen[key] for key in WHOSE if key in seen}}
 
 
 def _events_of(note: Note, trace: str, whose: Fields, run_is_known: bool) -> Iterator[Fields]:

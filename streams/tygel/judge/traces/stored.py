@@ -1,5 +1,6 @@
 """Reads traces' notes back from the `events` table."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -13,10 +14,11 @@ from tygel.store.sql import literal
 
 # Some programs keep one trace open for days. Of such a trace, only this many earlier rows are read again.
 MAX_EARLIER_ROWS = 500
-_SELECT = f"SELECT run_id, toUnixTimestamp64Micro(arrived) AS at, spans FROM events WHERE type = {literal(SPAN_ROW)}"
+_SELECT = f"""SELECT toUnixTimestamp64Micro(arrived) / 1e6 AS at, writer, seq, run_id, spans
+    FROM events WHERE type = {literal(SPAN_ROW)}"""
 
 
-@dataclass
+@dataclass(slots=True)
 class Trace:
     notes: dict[str, Note] = field(default_factory=dict)
     # When each note first arrived, in Unix seconds.
@@ -24,23 +26,25 @@ class Trace:
 
 
 def read_traces(database: Database, new: str, also: Collection[str], since: datetime) -> dict[str, Trace]:
-    """By the `run_id` of their rows: the traces that have a row for which `new` holds, and those named in `also`."""
-    traces: dict[str, Trace] = {}
-    if new != "false":
-        _add(database, f"{_SELECT} AND {new}", traces)
-    if keys := {*traces, *also}:
-        _add(
+    """By the `run_id` of their rows: the traces that have a row for which `new` holds, and those named in `also`.
+
+    Of two notes with one id the first counts, so a span that is sent again cannot change whose its run is.
+    """
+    rows = [] if new == "false" else _rows(database, f"{_SELECT} AND {new}")
+    if keys := {*(row[3] for row in rows), *also}:
+        rows += _rows(
             database,
-            f"""{_SELECT} AND {of_runs(keys)} AND arrived >= {literal(since)} AND NOT {new}
+            f"""{_SELECT} AND {of_runs(keys)} AND arrived >= {literal(since)} AND NOT ({new})
             ORDER BY arrived DESC LIMIT {MAX_EARLIER_ROWS} BY run_id {run_lookup_settings(keys)}""",
-            traces,
         )
+    traces: defaultdict[str, Trace] = defaultdict(Trace)
+    for at, _, _, key, spans in sorted(rows):
+        trace = traces[key]
+        for note in from_json(spans):
+            if note["id"] not in trace.notes:
+                trace.notes[note["id"]], trace.arrived[note["id"]] = note, at
     return traces
 
 
-def _add(database: Database, query: str, traces: dict[str, Trace]) -> None:
-    for key, at, spans in zip(*database.table(query).to_pydict().values(), strict=True):
-        trace = traces.setdefault(key, Trace())
-        for note in from_json(spans):
-            if at / 1e6 < trace.arrived.get(note["id"], at):
-                trace.notes[note["id"]], trace.arrived[note["id"]] = note, at / 1e6
+def _rows(database: Database, query: str) -> list[tuple[float, int, int, str, str]]:
+    return list(zip(*database.table(query).to_pydict().values(), strict=True))
