@@ -9,7 +9,6 @@ import itertools
 import json
 import tempfile
 import time
-from contextlib import ExitStack, closing
 from pathlib import Path
 
 import numpy as np
@@ -17,11 +16,9 @@ from aiokafka import AIOKafkaProducer
 
 from benchmarks.fleet import fleet_lines
 from benchmarks.measure import cpu_seconds, peak_megabytes, print_table
-from tests.support.clickhouse import ClickHouse, cluster_env
+from benchmarks.rig import Rig
 from tests.support.events import hijack, run, texts
-from tests.support.kafka import Kafka, Topics
-from tests.support.receiver import HOOK_ENV, Receiver
-from tests.support.server import Server, eventually
+from tests.support.server import eventually
 from tygel.clock import wall_clock
 
 TICKS_PER_SECOND = 50
@@ -55,25 +52,17 @@ def heard_at(hook):
 
 
 def measure(folder, rate, seconds, clustered):
-    with ExitStack() as stack:
-        topics = Topics(stack.enter_context(Kafka(folder / "kafka")))
-        hook = stack.enter_context(closing(Receiver()))
-        env = {**topics.env, **HOOK_ENV}
-        if clustered:
-            env |= cluster_env(stack.enter_context(ClickHouse(folder / "clickhouse")), "tygel")
-        workers = [Server(folder / f"worker-{n}", f"hooks: [{hook.hook()}]", env) for n in range(1 + clustered)]
-        for worker in workers:
-            stack.callback(worker.kill)
-            worker.start()
+    with Rig(folder) as rig:
+        rig.start(clustered)
+        topics, hook, pids = rig.topics, rig.hook, rig.pids
         lines = list(fleet_lines(rate * (seconds + WARM_UP_SECONDS), rate))
-        pids = [worker.process.pid for worker in workers]
         spent = sum(map(cpu_seconds, pids))
         sent_at, took = asyncio.run(produce(topics, lines, rate))
         eventually(lambda: sent_at.keys() <= heard_at(hook).keys(), every=0.5)
         heard = heard_at(hook)
         delays = np.percentile([1000 * (heard[agent] - at) for agent, at in sent_at.items()], [50, 90, 99, 100])
         return [
-            "two workers, ClickHouse over HTTP" if clustered else "one worker, embedded store",
+            rig.name,
             f"{len(lines) / took:,.0f}",
             len(sent_at),
             *(f"{delay:.0f}" for delay in delays),

@@ -3,53 +3,33 @@
 import json
 import signal
 from collections import Counter, defaultdict
-from contextlib import ExitStack
 
 import httpx
 
-from tests.support.clickhouse import ClickHouse, cluster_env
+from benchmarks.rig import Rig
 from tests.support.events import texts
-from tests.support.kafka import Kafka, Topics
-from tests.support.receiver import HOOK_ENV, Receiver
-from tests.support.server import Server, eventually
+from tests.support.server import eventually
 
 POLICY = """
-grants: [{{agent: trusted, level: bounded_autonomy}}]
+grants: [{agent: trusted, level: bounded_autonomy}]
 rules:
-  - {{name: hijacked, kind: blocker, when: {{type: injection, result: succeeded}}, revoke_to: shadow}}
-  - {{name: too-many-failures, kind: limit, metric: failure, max_rate: 0.2, revoke_to: recommend_only}}
-hooks: [{hook}]
+  - {name: hijacked, kind: blocker, when: {type: injection, result: succeeded}, revoke_to: shadow}
+  - {name: too-many-failures, kind: limit, metric: failure, max_rate: 0.2, revoke_to: recommend_only}
 """
 LINES_PER_RECORD = 50
 
 
-class Cluster(ExitStack):
+class Cluster(Rig):
     """Keeps a plain count of what it was sent."""
 
     def __init__(self, folder):
-        super().__init__()
-        self.folder = folder
-        self.workers = []
+        super().__init__(folder)
         self.runs = defaultdict(Counter)
         self.labels = defaultdict(set)
         self._agent_of = {}
 
     def start(self):
-        self.kafka = self.enter_context(Kafka(self.folder / "kafka"))
-        self.store = self.enter_context(ClickHouse(self.folder / "clickhouse"))
-        self.topics = Topics(self.kafka)
-        self.hook = Receiver()
-        self.callback(self.hook.close)
-        for worker in [self.add_worker(), self.add_worker()]:
-            eventually(worker.ready, timeout=120)
-        return self
-
-    def add_worker(self):
-        env = {**self.topics.env, **HOOK_ENV, **cluster_env(self.store, "tygel", user="worker")}
-        worker = Server(self.folder / f"worker-{len(self.workers)}", POLICY.format(hook=self.hook.hook()), env)
-        self.callback(worker.kill)
-        self.workers.append(worker)
-        return worker.start(wait=False)
+        return super().start(clustered=True, policy=POLICY)
 
     def remove_worker(self, worker):
         worker.kill(signal.SIGTERM)

@@ -87,7 +87,7 @@ def test_a_wrong_kafka_password_ends_the_worker_with_the_cause(monkeypatch, secu
 
 def test_a_broker_that_is_not_trusted_is_not_used(secure_addresses, certificate):
     options = KafkaSettings(security_protocol="SSL", cert_file=certificate).client_options(secure_addresses["SSL"])
-    with pytest.raises(KafkaUnreachable, match="over SSL"):
+    with pytest.raises(KafkaUnreachable, match="CERTIFICATE_VERIFY_FAILED"):
         create_missing({"never": 1}, options)
 
 

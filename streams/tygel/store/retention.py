@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from tygel.clock import EPOCH
 from tygel.store.database import Database
 from tygel.store.registry import CONFIGURATIONS, STRATA
-from tygel.store.sql import literal
+from tygel.store.sql import literal, one_of
 
 # Partitioned by day, each with the column that picks the day.
 _DAILY = {"events": "arrived", "control_chains": "judged_at"}
@@ -20,19 +20,26 @@ def expire(database: Database, events_before: datetime, counts_before: datetime)
     for table, column in _DAILY.items():
         days = f"SELECT _partition_id AS id FROM {table} GROUP BY id HAVING max({column}) < {literal(events_before)}"
         for day in database.rows(days):
-            database.run(f"ALTER TABLE {table} DROP PARTITION ID {literal(day['id'])}")
+            # A server otherwise refuses to drop a day of more than 50 GB.
+            database.run(
+                f"ALTER TABLE {table} DROP PARTITION ID {literal(day['id'])}", {"max_partition_size_to_drop": 0}
+            )
     for tables, before in ((_KEPT_AS_EVENTS, events_before), (_KEPT_AS_COUNTS, counts_before)):
         for table, column in tables.items():
             _delete(database, table, f"{column} < {literal(before)}")
-    forgotten = False
+    forgotten, old = False, f"last_arrived < {literal(counts_before)}"
     for dimension in (CONFIGURATIONS, STRATA):
-        table, id = f"`{database.name}`.{dimension.table}", dimension.id
-        dead = f"SELECT {id} FROM {table} GROUP BY {id} HAVING max(last_arrived) < {literal(counts_before)}"
-        forgotten |= _delete(database, dimension.table, f"{id} IN ({dead})")
+        dead = _listed(database, dimension.id, f"{dimension.table} GROUP BY {dimension.id} HAVING min({old})")
+        forgotten |= _delete(database, dimension.table, f"{dead} AND {old}")
     if forgotten:
-        tasks = f"SELECT cityHash64(agent, environment, task) FROM `{database.name}`.{STRATA.table}"
-        _delete(database, "thresholds", f"task_id NOT IN ({tasks})")
+        tasks = f"SELECT cityHash64(agent, environment, task) FROM {STRATA.table}"
+        _delete(database, "thresholds", _listed(database, "task_id", f"thresholds WHERE task_id NOT IN ({tasks})"))
     return forgotten
+
+
+def _listed(database: Database, column: str, rows: str) -> str:
+    """A mutation runs in the background, where the embedded engine cannot run a subquery."""
+    return one_of(column, database.table(f"SELECT DISTINCT {column} FROM {rows}").column(0).to_pylist())
 
 
 def _midnight(moment: datetime) -> datetime:

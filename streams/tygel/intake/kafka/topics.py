@@ -1,19 +1,29 @@
 """Creates the topics that Tygel needs."""
 
+import asyncio
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from typing import Any
 
+from aiokafka import errors as async_errors
+from aiokafka.conn import create_conn, get_ip_port_afi
 from kafka import KafkaAdminClient, errors
 
 from tygel.errors import TygelError
 
-# It logs every attempt to connect. What matters reaches the caller as an error.
-logging.getLogger("kafka").setLevel(logging.CRITICAL)
+# They log every attempt to connect. What matters reaches the caller as an error.
+for library in ("kafka", "aiokafka"):
+    logging.getLogger(library).setLevel(logging.CRITICAL)
 
 TIMEOUT_MS = 5000
-_REFUSALS = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError, errors.AuthorizationError)
+_REFUSALS = (
+    errors.SaslAuthenticationFailedError,
+    errors.UnsupportedSaslMechanismError,
+    errors.AuthorizationError,
+    async_errors.SaslAuthenticationFailed,
+    async_errors.UnsupportedSaslMechanismError,
+)
 
 
 class KafkaUnreachable(TygelError):
@@ -32,10 +42,21 @@ def administering(options: Mapping[str, Any]) -> Iterator[KafkaAdminClient]:
     try:
         with closing(KafkaAdminClient(**options, **timeouts)) as admin:
             yield admin
-    except _REFUSALS as error:
-        raise KafkaRefused(f"{where} refused Tygel: {error}") from None
     except (errors.KafkaError, OSError) as error:
-        raise KafkaUnreachable(f"{where} does not answer over {options['security_protocol']}: {error}") from None
+        cause = (isinstance(error, errors.KafkaTimeoutError) and asyncio.run(_failure_to_connect(**options))) or error
+        if isinstance(cause, _REFUSALS):
+            raise KafkaRefused(f"{where} refused Tygel: {cause}") from None
+        raise KafkaUnreachable(f"{where} does not answer over {options['security_protocol']}: {cause}") from None
+
+
+async def _failure_to_connect(bootstrap_servers: list[str], **options: Any) -> Exception | None:
+    """kafka-python reports a wrong password and an untrusted certificate alike as a timeout."""
+    host, port, _ = get_ip_port_afi(bootstrap_servers[0])
+    try:
+        (await create_conn(host, port, request_timeout_ms=TIMEOUT_MS, **options)).close()
+    except (async_errors.KafkaError, OSError) as error:
+        return error if str(error) else None
+    return None
 
 
 def create_missing(partitions: Mapping[str, int], options: Mapping[str, Any]) -> None:

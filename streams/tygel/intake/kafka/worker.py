@@ -17,15 +17,15 @@ from tygel.intake.kafka.backlog import Backlog
 from tygel.intake.kafka.consumer import PATIENCE_SECONDS, RETRY_SECONDS, SESSION_SECONDS, BatchConsumer
 from tygel.intake.kafka.group import refuse_to_share
 from tygel.intake.kafka.settings import KafkaSettings
-from tygel.intake.kafka.topics import KafkaUnreachable, create_missing
+from tygel.intake.kafka.topics import KafkaRefused, KafkaUnreachable, create_missing
 from tygel.policy.model import Policy
 from tygel.store.writer import SharedWriter
 
 log = logging.getLogger(__name__)
 
 # These tell of every step and every attempt to connect. `Backlog` says once that Kafka is away.
-for name, level in {"faust": logging.ERROR, "mode": logging.ERROR, "aiokafka": logging.CRITICAL}.items():
-    logging.getLogger(name).setLevel(level)
+for library in ("faust", "mode"):
+    logging.getLogger(library).setLevel(logging.ERROR)
 
 
 class KafkaWorker:
@@ -84,7 +84,10 @@ class KafkaWorker:
                 # Faust insists on a folder, and keeps nothing in it when there are no tables.
                 with tempfile.TemporaryDirectory(prefix="tygel-faust-") as folder:
                     asyncio.run(self._host(folder, stop))
-            except (KafkaUnreachable, KafkaError) as error:
+            except (KafkaUnreachable, KafkaRefused, KafkaError) as error:
+                # At the start a refusal is a mistake in the settings. Later, the gate must go on answering.
+                if isinstance(error, KafkaRefused) and not self._consumer:
+                    raise
                 log.warning("%s; trying again", error)
                 stop.wait(RETRY_SECONDS)
 
