@@ -1,10 +1,30 @@
 """Simulated evaluations, and the policies that the ladder's tests share."""
 
+import json
+
 from tests.support.events import event
+from tygel.policy.access import ROLES
 
 REVOKE, RESTORE, PROMOTE = "/v1/revocations", "/v1/restorations", "/v1/promotions"
 HIJACKED = "{name: hijacked, kind: blocker, when: {type: injection, result: succeeded}, revoke_to: shadow}"
 TRUSTED = "grants: [{agent: hr, level: bounded_autonomy}]\n"
+# A test token's secret is its name.
+SECRETS = {f"TEST_TOKEN_{name}": name for name in (*ROLES, "narrow", "ada")}
+
+
+def token(name, roles, **limits):
+    return {"name": name, "secret_env": f"TEST_TOKEN_{name}", "roles": roles, **limits}
+
+
+def tokens(*entries):
+    return f"tokens: {json.dumps(entries)}\n"
+
+
+def emptied(database):
+    filled = "database = currentDatabase() AND total_rows > 0 AND name != 'migrations'"
+    for table in database.rows(f"SELECT name FROM system.tables WHERE {filled}"):
+        database.run(f"TRUNCATE TABLE {table['name']}")
+    return database
 
 
 def policy(*rules, rest=TRUSTED):

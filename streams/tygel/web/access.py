@@ -7,7 +7,6 @@ from typing import Any
 
 import jwt
 from fastapi import HTTPException, Request, Response, Security
-from fastapi.concurrency import run_in_threadpool
 from fastapi.openapi.models import HTTPBearer
 from fastapi.security.base import SecurityBase
 
@@ -53,7 +52,7 @@ class Keyring:
         if not (self._provider and token.isascii() and token.count(".") == 2):
             raise HTTPException(401, "this token is not known", _CHALLENGE)
         try:
-            return await run_in_threadpool(self._provider.caller, token)
+            return await self._provider.caller(token)
         except jwt.PyJWTError as error:
             cause = str(error) if isinstance(error, jwt.InvalidTokenError) else "no published key has signed it"
             raise HTTPException(401, f"this token was refused: {cause}", _CHALLENGE) from None

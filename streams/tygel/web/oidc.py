@@ -1,10 +1,14 @@
 """Checks an identity provider's tokens against its published keys."""
 
+import asyncio
 import logging
+import math
+import time
 from typing import Any
 
 import jwt
 from fastapi import HTTPException
+from fastapi.concurrency import run_in_threadpool
 
 from tygel.policy.access import OIDC, Oidc
 from tygel.web.caller import Caller
@@ -14,21 +18,20 @@ log = logging.getLogger(__name__)
 # Only those with a public key: with a shared one, anybody who has read the JWKS could sign.
 ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"]
 CLOCK_SKEW_SECONDS = 5
+PATIENCE_SECONDS = 5
 
 
 class Provider:
     def __init__(self, settings: Oidc) -> None:
         self._settings = settings
-        self._keys = jwt.PyJWKClient(settings.jwks_url, timeout=5)
+        self._keys = jwt.PyJWKClient(settings.jwks_url, timeout=PATIENCE_SECONDS)
+        # While the provider hangs, its callers wait here and not in the threads that other requests need.
+        self._turn = asyncio.Lock()
+        self._failed_at = -math.inf
 
-    def caller(self, token: str) -> Caller:
-        """May block to fetch the keys. Raises `jwt.PyJWTError` if the token is not good."""
-        settings = self._settings
-        try:
-            key = self._keys.get_signing_key_from_jwt(token)
-        except (jwt.PyJWKClientConnectionError, jwt.PyJWKSetError, ValueError) as error:
-            log.warning("the identity provider's keys cannot be read: %s", type(error).__name__)
-            raise HTTPException(503, "the identity provider's keys cannot be read", {"Retry-After": "5"}) from None
+    async def caller(self, token: str) -> Caller:
+        """Raises `jwt.PyJWTError` if the token is not good."""
+        settings, key = self._settings, await self._key_of(token)
         claims = jwt.decode(
             token,
             key,
@@ -38,6 +41,8 @@ class Provider:
             issuer=settings.issuer,
             leeway=CLOCK_SKEW_SECONDS,
         )
+        if not claims[settings.name_claim]:
+            raise jwt.MissingRequiredClaimError(settings.name_claim)
         held = _values(claims, settings.roles_claim, spaced=True)
         return Caller(
             f"{OIDC}{claims[settings.name_claim]}",
@@ -45,6 +50,24 @@ class Provider:
             _limit(claims, settings.agents_claim),
             _limit(claims, settings.tenants_claim),
         )
+
+    async def _key_of(self, token: str) -> jwt.PyJWK:
+        name = jwt.get_unverified_header(token).get("kid", "")
+        async with self._turn:
+            if time.monotonic() - self._failed_at > PATIENCE_SECONDS:
+                try:
+                    return await run_in_threadpool(self._published, name)
+                except (jwt.PyJWKClientConnectionError, jwt.PyJWKSetError, ValueError) as error:
+                    log.warning("the identity provider's keys cannot be read: %s", type(error).__name__)
+                    self._failed_at = time.monotonic()
+        raise HTTPException(503, "the identity provider's keys cannot be read", {"Retry-After": str(PATIENCE_SECONDS)})
+
+    def _published(self, name: str) -> jwt.PyJWK:
+        try:
+            self._keys.get_signing_keys()
+        except jwt.PyJWKClientError as error:
+            raise jwt.PyJWKSetError from error
+        return self._keys.get_signing_key(name)
 
 
 def _limit(claims: dict[str, Any], name: str | None) -> frozenset[str] | None:
