@@ -1,5 +1,6 @@
 """The standing state that the ledger's entries add up to. Nothing else can change a level."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from itertools import takewhile
 
@@ -146,6 +147,15 @@ class Book:
         copy = Book()
         vars(copy).update({name: v.copy() if isinstance(v, dict | list) else v for name, v in vars(self).items()})
         return copy
+
+    def without(self, hidden: Iterable[Trigger]) -> "Book":
+        """A copy for a reader who must not learn that these triggers stand."""
+        view = self.draft()
+        for trigger in hidden:
+            view.standing.pop(trigger.id, None)
+            agent = trigger.scope.get("agent")
+            view._caps[agent] = view.caps_of(agent).without(trigger)
+        return view
 
     def _moved(self, scope: Scope, entry: Entry) -> str | None:
         self._moves.append((scope.get("agent"), entry))

@@ -1,6 +1,6 @@
 """The lists of configurations, triggers, owed reviews and ledger entries."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Any, Literal
@@ -18,7 +18,7 @@ from tygel.ledger.ledger import entry_of
 from tygel.policy.values import Name
 from tygel.reports.configurations import Configuration, configurations
 from tygel.reports.reviews import Review, reviews_owed
-from tygel.store.sql import all_of, within
+from tygel.store.sql import all_of, one_of, within
 from tygel.web.access import Caller, needs
 from tygel.web.paging import Page, Paged, place
 from tygel.web.services import Monitor, Services
@@ -84,31 +84,29 @@ def list_configurations(
     return Configurations(configurations=found, next_cursor=cursor)
 
 
-def configurations_for(services: Services, caller: Caller, scope: Scope, where: str = "true") -> list[Configuration]:
-    """The configurations in the scope, as far as the caller may see them. `where` is on `counts`."""
+def configurations_for(services: Services, caller: Caller, scope: Scope) -> list[Configuration]:
+    """The configurations in the scope, as far as the caller may see them."""
     keys = {key: value for key, value in scope.items() if key in CONFIGURATION_KEYS}
-    conditions = [where, caller.sql_on_counts(), within({"tenant": scope["tenant"]} if "tenant" in scope else {})]
+    tenants = {scope["tenant"]} if "tenant" in scope else caller.tenants
+    conditions = [caller.sql_on_counts(), "true" if tenants is None else one_of("tenant", tenants)]
     if keys:
         conditions.append(f"configuration_id IN (SELECT configuration_id FROM configurations WHERE {within(keys)})")
     book, now = services.ledger.book, services.ledger.clock()
+    if tenants is not None:
+        book = book.without(
+            trigger
+            for trigger in list(book.standing.values())
+            if trigger.scope.get("tenant") not in (None, *tenants) or not (trigger.caps or caller.sees(trigger))
+        )
     rows = configurations(services.database, book, all_of(conditions), policy=services.policy, now=now)
     rows = [row for row in rows if caller.covers_agent(row.agent) and covers(keys, vars(row))]
-    tenant = caller.completed(scope).get("tenant")
-    if tenant is None and caller.tenants is None:
-        return rows
-    return [_for_tenant(row, book, caller, tenant) for row in rows if row.runs]
+    return rows if tenants is None else [_for_tenants(row, book, tenants) for row in rows if row.runs]
 
 
-def _for_tenant(row: Configuration, book: Book, caller: Caller, tenant: str | None) -> Configuration:
-    """Without what belongs to the whole agent, or to another tenant."""
-    tenants = [tenant] if tenant else sorted(caller.tenants or ())
-    judged = [verdict(book, {**configuration_of(vars(row)), "tenant": name}) for name in tenants]
-    capped = list(dict.fromkeys(id for own in judged for id in own.trigger_ids))
-    alerts = [id for id in row.alert_ids if caller.sees(book.triggers[id])]
-    own = {"level": lowest(own.level for own in judged), "trigger_ids": capped, "alert_ids": alerts}
-    if (capped, alerts) != (row.trigger_ids, row.alert_ids):
-        own |= {"state": "revoked" if capped else "insufficient_evidence", "state_reason": "see the tenant's triggers"}
-    return row.model_copy(update={**own, "coverage": None, "last_heard": None})
+def _for_tenants(row: Configuration, book: Book, tenants: Iterable[str]) -> Configuration:
+    """With their own grants, and without the heartbeats, which belong to the whole agent."""
+    level = lowest(verdict(book, {**configuration_of(vars(row)), "tenant": name}).level for name in tenants)
+    return row.model_copy(update={"level": level, "coverage": None, "last_heard": None})
 
 
 @router.get("/triggers")
