@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.ladder.support import RESTORE, evaluation, policy, suite
-from tests.support.events import at
+from tests.support.events import at, run
 from tygel.judge.ladder.evaluation import log_evidence
 
 REVOKING = "{name: evals, kind: evaluation, revoke_to: shadow}"
@@ -55,7 +55,7 @@ def test_a_new_revision_rewrites_no_history_and_old_failures_do_not_fire_again(n
 
 def test_a_regression_counts_only_on_the_same_revision_and_beyond_chance(new_api):
     api = new_api(policy(REVOKING), now=100)
-    api.send(*suite(1, 95, 5, **P7), *suite(2, 91, 9, prompt_version="noise"))
+    api.send(run("r1", 1, **P7), *suite(1, 95, 5, **P7), *suite(2, 91, 9, prompt_version="noise"))
     api.send(*suite(3, 50, 50, suite_revision="harder", prompt_version="elsewhere"))
     api.look()
     assert not api.triggers

@@ -1,6 +1,6 @@
 from datetime import datetime, timedelta
 
-from tests.ladder.support import PROMOTE, RESTORE, REVOKE, evaluation, policy, token, tokens
+from tests.ladder.support import PROMOTE, RESTORE, REVOKE, TRUSTED, evaluation, policy, token, tokens
 from tests.support.api import bearer
 from tests.support.events import at, hijack, run, stamp
 from tygel.autonomy.levels import LEVELS
@@ -92,7 +92,7 @@ def test_a_stalled_judge_lowers_the_answer_only_while_it_lasts(new_api):
 
 
 def test_the_gate_answers_for_a_past_moment(new_api):
-    api = new_api(policy(rest="default_level: recommend_only\n" + tokens(token("read", "read"))), now=10)
+    api = new_api(policy(rest="default_level: recommend_only"), now=10)
     api.send(evaluation(0))
     api.now = at(20)
     api.decide(PROMOTE, scope=HR, level="approval_every_action")
@@ -103,7 +103,7 @@ def test_the_gate_answers_for_a_past_moment(new_api):
     api.now = at(50)
     api.decide(RESTORE, trigger_ids=[id], resolution="accepted")
     api.now = at(60)
-    api.restart(policy())
+    api.restart(policy(rest=TRUSTED + tokens(token("read", "read"))))
     past = [api.read(GATE, **HR, tool="pay", at=stamp(second)) for second in (9, 19, 20, 30, 44, 45, 59, 60)]
     assert [answer["level"] for answer in past] == [
         *("offline", "recommend_only", "approval_every_action", "offline"),

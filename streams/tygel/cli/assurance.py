@@ -54,6 +54,15 @@ def evaluations(
 
 
 @app.command()
+def canaries(url: Url = DEFAULT_URL, data: DataFolder = DEFAULT_DATA, as_json: AsJson = False) -> None:
+    """Show the running canaries, and how much of their limits they have used."""
+    from tygel.cli.client import Client
+    from tygel.cli.show_assurance import show_canaries
+
+    (_dump if as_json else show_canaries)({"canaries": Client(url, data).everything("canaries")})
+
+
+@app.command()
 def drain(trigger_id: str, url: Url = DEFAULT_URL, data: DataFolder = DEFAULT_DATA, as_json: AsJson = False) -> None:
     """List the runs that were in flight at a revocation."""
     from tygel.cli.client import Client

@@ -22,6 +22,28 @@ Reason = Annotated[str, typer.Option(help="Why. It goes on the ledger under your
 
 
 @app.command()
+def gate(
+    scope: Words,
+    at: Annotated[str | None, typer.Option(help="A past moment, such as 2027-01-02T10:00:00Z.")] = None,
+    url: Url = DEFAULT_URL,
+    data: DataFolder = DEFAULT_DATA,
+    as_json: AsJson = False,
+) -> None:
+    """Ask what an agent may do now, or might at a past moment."""
+    from tygel.autonomy.scope import parse_scope
+    from tygel.cli.client import Client
+
+    def tell(answer: Any) -> list[str]:
+        return [
+            f"{answer['level']} (writes: {answer['writes']})",
+            *(f"  capped by {id}" for id in answer["trigger_ids"]),
+        ]
+
+    query = parse_scope(scope) | ({} if at is None else {"at": at})
+    _show(Client(url, data).call("GET", "/v1/autonomy", params=query), as_json, tell)
+
+
+@app.command()
 def revoke(
     scope: Words,
     reason: Reason,

@@ -53,6 +53,20 @@ def show_evaluations(answer: Json) -> None:
         out.print("No evaluations.")
 
 
+def show_canaries(answer: Json) -> None:
+    rows = table("Canary", "Tenants", "Runs", "Failures", "Ends (UTC)")
+    for canary in answer["canaries"]:
+        limits, used = canary["limits"], canary["so_far"]
+        rows.add_row(
+            plain(describe(canary["scope"])),
+            plain(", ".join(limits["tenants"] or ["all"])),
+            f"{used['runs']:,} of {limits['max_runs']:,}",
+            f"{used['failure'] + used['unknown_outcome']:,} of {limits['max_failures']:,}",
+            limits["ends_at"][:19],
+        )
+    out.print(rows if answer["canaries"] else "No canary is running.")
+
+
 def show_drain(drain: Json) -> None:
     out.print(f"{drain['draining']:,} draining, {drain['uncertain']:,} uncertain, {drain['finished']:,} finished.")
     rows = table("Run", "State", "Outcome", "Started (UTC)", "Tenant")

@@ -17,6 +17,7 @@ from tygel.ledger.ledger import Ledger
 from tygel.ledger.spared import spared_by
 from tygel.policy.model import Policy
 from tygel.store.database import Database
+from tygel.store.record import reported_configurations
 from tygel.store.registry import configurations_of
 
 ACTOR = "tygel:judge"
@@ -72,10 +73,10 @@ class Docket:
         if not lapsed and not any(self._matters(finding, book) for finding in findings):
             self._lapses.update(_lapses_after(findings, book, self._lapses))
             return
-        capped = {
-            f.scope["agent"] for f in findings if isinstance(f, Breach) and "agent" in f.scope and versions_of(f.scope)
-        }
-        configurations = configurations_of(self._database, capped)
+        revoking = (f.scope for f in findings if isinstance(f, Breach) and f.rule.revoke_to)
+        capped = {scope["agent"] for scope in revoking if "agent" in scope and versions_of(scope)}
+        # Live, a blocker is filed ahead of the fold, which may not have reached the version to roll back to.
+        configurations = (reported_configurations if moment.live else configurations_of)(self._database, capped)
         in_order = sorted(findings, key=lambda f: (f.time, isinstance(f, Breach), f.rule.name, frozen(f.scope)))
         lapses: dict[tuple[str, FrozenScope], datetime] = {}
 

@@ -8,20 +8,21 @@ from itertools import chain
 from pydantic import BaseModel
 
 from tygel.autonomy.decisions import Canary
-from tygel.autonomy.scope import Scope, configuration_of, covers
+from tygel.autonomy.scope import Scope, configuration_of, covers, frozen
 from tygel.autonomy.trigger import Trigger
 from tygel.events.columns import LATEST_TIME
 from tygel.events.types import CONFIGURATION_KEYS
+from tygel.store.cursor import read_head
 from tygel.store.database import Database, Row
 from tygel.store.fold import WITH_PRECEDENCE, reported
 from tygel.store.metrics import METRICS
+from tygel.store.progress import Progress, load_progress
 from tygel.store.registry import OVERFLOW, configurations_of
 from tygel.store.sql import literal, one_of, within
+from tygel.store.tally import TALLY
 
 MOST_UNFOLDED = 1_000
 MOST_STOPS = 1_000_000
-# Inserts become visible a little out of order.
-_OVERLAP = timedelta(minutes=1)
 
 
 class Record(BaseModel):
@@ -82,18 +83,30 @@ def stops_reported(database: Database, triggers: Iterable[Trigger]) -> set[str]:
 
 
 def known_configurations(database: Database, agent: str) -> list[dict[str, str]]:
-    """Oldest first, with those whose runs have been acknowledged but not yet folded."""
-    mine = f"agent = {literal(agent)}"
+    """Oldest first."""
+    return [c for c, _ in reported_configurations(database, {agent})[agent] if OVERFLOW not in c.values()]
+
+
+def reported_configurations(database: Database, agents: set[str]) -> dict[str, list[tuple[dict[str, str], datetime]]]:
+    """As `configurations_of`, and also those whose runs have been acknowledged but not yet folded."""
+    if not agents:
+        return {}
     # Read before the registered ones, so that a fold between the two reads hides nothing.
-    unfolded = database.rows(
-        f"""SELECT {", ".join(f"sent_{key}" for key in CONFIGURATION_KEYS)} FROM (
+    unfolded = read_head(database).since(load_progress(database).get(TALLY, Progress()).cursor)
+    theirs = f"type = 'agent_run' AND has({literal(agents)}, agent)"
+    rows = database.rows(
+        f"""SELECT {", ".join(f"sent_{key}" for key in CONFIGURATION_KEYS)}, min(first) AS first_seen FROM (
             {WITH_PRECEDENCE}
-            SELECT {", ".join(f"{reported(key)} AS sent_{key}" for key in CONFIGURATION_KEYS)}, min(time) AS first
-            FROM events WHERE type = 'agent_run' AND {mine}
-                AND arrived + {literal(_OVERLAP)} >= (SELECT max(last_arrived) FROM configurations WHERE {mine})
-            GROUP BY run_id
-        ) GROUP BY ALL ORDER BY min(first) LIMIT {MOST_UNFOLDED}"""
+            SELECT {", ".join(f"{reported(key)} AS sent_{key}" for key in CONFIGURATION_KEYS)},
+                min(ifNull(started_at, time)) AS first
+            FROM events WHERE {theirs} AND run_key IN (SELECT run_key FROM events WHERE {unfolded.sql} AND {theirs})
+            GROUP BY agent, run_id
+        ) GROUP BY ALL ORDER BY first_seen LIMIT {MOST_UNFOLDED} BY sent_agent"""
     )
-    known = [c for c, _ in configurations_of(database, {agent})[agent] if OVERFLOW not in c.values()]
-    known += [configuration_of({key: row[f"sent_{key}"] for key in CONFIGURATION_KEYS}) for row in unfolded]
-    return list({tuple(configuration.values()): configuration for configuration in known}.values())
+    found = configurations_of(database, agents)
+    registered = {frozen(configuration) for known in found.values() for configuration, _ in known}
+    for row in rows:
+        configuration = configuration_of({key: row[f"sent_{key}"] for key in CONFIGURATION_KEYS})
+        if frozen(configuration) not in registered:
+            found[configuration["agent"]].append((configuration, row["first_seen"]))
+    return found
