@@ -21,7 +21,7 @@ groups:
 
       - alert: TygelNoJudge
         expr: max by (job) (tygel_judge) == 0
-        for: 1m
+        for: 2m
         labels: {severity: critical, component: tygel}
         annotations:
           summary: No worker is the judge, so nothing is being revoked
@@ -29,7 +29,7 @@ groups:
 
       - alert: TygelJudgeStalled
         expr: max by (job) (tygel_stalled) == 1
-        for: 1m
+        for: 2m
         labels: {severity: critical, component: tygel}
         annotations:
           summary: Judging has stalled, and the gate gives at most the default level
@@ -37,7 +37,7 @@ groups:
 
       - alert: TygelStoreFailing
         expr: sum by (job) (rate(tygel_store_errors_total[1m])) > 0
-        for: 2m
+        for: 90s
         labels: {severity: critical, component: tygel}
         annotations:
           summary: ClickHouse keeps failing Tygel's queries or inserts
@@ -45,7 +45,7 @@ groups:
 
       - alert: TygelIntakeBehind
         expr: max by (job) (tygel_intake_behind_seconds) > 60
-        for: 2m
+        for: 1m
         labels: {severity: critical, component: tygel}
         annotations:
           summary: "Intake is {{ $value | humanizeDuration }} behind, and revocations come that much later"

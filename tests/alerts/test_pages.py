@@ -6,16 +6,18 @@ from contextlib import ExitStack, closing
 from types import SimpleNamespace
 
 import pytest
+import yaml
 
 from dashboards.expand import queries
 from tests.support.events import event, hijack, run
 from tests.support.prometheus import alertmanager, example, prometheus
 from tests.support.receiver import HOOK_ENV, Receiver
-from tests.support.server import ROOT, Server, eventually
+from tests.support.server import ROOT, Server, eventually, free_port, tygel
 from tygel.clock import wall_clock
 
 TOKENS = {name: f"{name.lower()}-of-these-tests-only" for name in ("OPERATOR_TOKEN", "AGENT_TOKEN", "PROMETHEUS_TOKEN")}
 OPERATOR = {"authorization": f"Bearer {TOKENS['OPERATOR_TOKEN']}"}
+SECRET = "s3cret-in-an-address"
 # Panels that rightly have nothing to show here.
 EMPTY = {"Kafka lag"}
 
@@ -34,15 +36,18 @@ def stack(tmp_path_factory):
         heartbeat["webhook_configs"][0]["url"] = watchdog.url
         alerts = running.enter_context(alertmanager(folder, [pages, notices, heartbeat]))
 
-        policy = (
-            (ROOT / "deploy/tygel/policy.yaml").read_text().replace("http://alertmanager:9093", str(alerts.base_url))
-        )
-        tygel = Server(folder / "tygel", f"{policy}hooks: [{hook.hook()}]", TOKENS | HOOK_ENV, ["--demo"])
-        running.callback(tygel.kill)
-        tygel.start()
-        metrics = running.enter_context(prometheus(folder, [tygel], alerts.base_url.port, TOKENS["PROMETHEUS_TOKEN"]))
+        # One hook and one Alertmanager more are down, and have a secret in every part of their address.
+        down = f"http://user:{SECRET}@127.0.0.1:{free_port()}/{SECRET}?key={SECRET}"
+        policy = yaml.safe_load((ROOT / "deploy/tygel/demo.yaml").read_text()) | {
+            "alertmanagers": [down, str(alerts.base_url)],
+            "hooks": [json.loads(hook.hook()), json.loads(hook.hook("down")) | {"url": down}],
+        }
+        server = Server(folder / "tygel", yaml.safe_dump(policy), TOKENS | HOOK_ENV, ["--demo"])
+        running.callback(server.kill)
+        server.start()
+        metrics = running.enter_context(prometheus(folder, [server], alerts.base_url.port, TOKENS["PROMETHEUS_TOKEN"]))
         yield SimpleNamespace(
-            tygel=tygel, alerts=alerts, metrics=metrics, pagerduty=pagerduty, slack=slack, watchdog=watchdog
+            tygel=server, alerts=alerts, metrics=metrics, pagerduty=pagerduty, slack=slack, watchdog=watchdog
         )
 
 
@@ -68,7 +73,7 @@ def test_a_breach_pages_and_a_restoration_resolves(stack):
     assert page["payload"]["summary"] == "payroll environment=paged is capped at shadow by hijacked"
     assert page["client_url"] == trigger["url"]
     told = page["payload"]["custom_details"]["firing"]
-    for part in ("approval_every_action → shadow", trigger["summary"], f"tygel restore {trigger['id']}", "#hijacked"):
+    for part in ("approval_every_action → shadow", trigger["summary"], f"tygel restore {trigger['id']}", "#blocker"):
         assert part in told
 
     restoration = {"trigger_ids": [trigger["id"]], "resolution": "false_alarm", "reason": "a drill"}
@@ -77,8 +82,10 @@ def test_a_breach_pages_and_a_restoration_resolves(stack):
 
 
 def test_a_drift_page_names_the_suspect_and_the_way_back(stack):
-    told = arrived(stack.pagerduty, "support-triage", "Suspects")["payload"]["custom_details"]["firing"]
+    told = arrived(stack.pagerduty, "support-triage", "#drift")["payload"]["custom_details"]["firing"]
     assert "Suspects: prompt_version" in told
+    assert "Level: bounded_autonomy → approval_every_action" in told
+    assert all(f"\n{part}" in told for part in ("Evidence: ", "Command: tygel restore", "Details: http", "Runbook: "))
     assert "prompt_version=p-7" in told.partition("Roll back to: ")[2]
 
 
@@ -106,6 +113,20 @@ def test_every_prometheus_panel_has_data(stack):
         time.sleep(1)
     assert not lacking
     assert all(len(answer(stack, asked)) == 1 for asked in queries() if not asked.is_sql and asked.kind == "stat")
+
+
+def test_receivers_that_are_down_are_told_of_and_their_secrets_show_nowhere(stack):
+    arrived(stack.pagerduty, "Tygel cannot reach alertmanager:1")
+    server = stack.tygel
+    assert "hook:down did not take" in server.log
+    paths = ["/", "/metrics", "/readyz", "/v1/ledger", "/v1/triggers", "/v1/audit"]
+    paths += [trigger["url"] for trigger in server.http.get("/v1/triggers", headers=OPERATOR).json()["triggers"][:2]]
+    shown = {path: server.http.get(path, headers=OPERATOR).raise_for_status().text for path in paths}
+    checked = tygel("policy", "check", server.policy_file, env=server.env)
+    assert checked.returncode == 0, checked.stderr
+    shown |= {"log": server.log, "policy check": checked.stdout + checked.stderr}
+    shown |= {"pages": str(stack.pagerduty.attempts + stack.slack.attempts)}
+    assert [place for place, text in shown.items() if SECRET in text] == []
 
 
 def test_stopping_tygel_pages_and_leaves_revocations_standing_and_panels_empty(stack):

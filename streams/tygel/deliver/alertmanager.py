@@ -3,7 +3,7 @@
 import logging
 import threading
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from datetime import datetime, timedelta
 from typing import Any
@@ -33,10 +33,10 @@ ALERTS_PER_REQUEST = 200
 LONGEST_RETRY = 10.0
 
 
-def keep_paging(policy: Policy, ledger: Ledger, stop: threading.Event) -> None:
+def keep_paging(policy: Policy, ledger: Ledger, stop: threading.Event, rightful: Callable[[], bool]) -> None:
     """Runs in a thread of the judge's, and returns only when `stop` is set."""
     # An address can hold a secret, so a replica goes by its place in the policy's list.
-    replicas = [Replica(f"alertmanager:{place}", url) for place, url in enumerate(policy.alertmanagers, 1)]
+    replicas = [Replica(f"alertmanager:{place}", url, rightful) for place, url in enumerate(policy.alertmanagers, 1)]
     threads = [threading.Thread(target=r.keep_told, args=(ledger, stop), name=r.name, daemon=True) for r in replicas]
     for thread in threads:
         thread.start()
@@ -48,9 +48,10 @@ def keep_paging(policy: Policy, ledger: Ledger, stop: threading.Event) -> None:
 class Replica:
     """One Alertmanager and what it has acknowledged, so that replicas fail apart. Used by one thread."""
 
-    def __init__(self, name: str, url: str, clock: Clock = wall_clock) -> None:
+    def __init__(self, name: str, url: str, rightful: Callable[[], bool], clock: Clock = wall_clock) -> None:
         self.name = name
         self._url = url
+        self._rightful = rightful
         self._clock = clock
         self._client = httpx.Client(timeout=TIMEOUT_SECONDS)
         self._resend_at = clock()
@@ -94,6 +95,9 @@ class Replica:
             self._resend_at = now + RESEND_EVERY
 
     def _post(self, alerts: list[dict[str, Any]]) -> None:
+        # A judge that wakes from a pause would raise, for a whole lease, alerts that its successor has closed.
+        if not self._rightful():
+            raise NotDelivered("this worker may no longer be the judge")
         try:
             base = httpx.URL(self._url)
             url = base.copy_with(path=base.path.rstrip("/").removesuffix(PATH) + PATH)

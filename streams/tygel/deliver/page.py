@@ -1,12 +1,9 @@
 """What someone who is paged about a trigger is told."""
 
-from functools import cache
-
 from tygel.autonomy.advice import level_change, restore_command
 from tygel.autonomy.scope import describe
 from tygel.autonomy.trigger import Trigger
 from tygel.judge.health import HEALTH
-from tygel.policy.load import load_policy
 
 RUNBOOKS = "docs/runbooks.md"
 
@@ -27,31 +24,22 @@ def labels_of(trigger: Trigger) -> dict[str, str]:
 
 def annotations_of(trigger: Trigger) -> dict[str, str]:
     subject = describe(trigger.scope)
+    # Of a revocation, that none was found is itself news: rolling back is then not the next step.
+    none = "none found" if trigger.caps else None
     return _stated(
         summary=f"{subject} is capped at {trigger.revoke_to} by {trigger.rule}"
         if trigger.caps
         else f"{trigger.rule} fired for {subject}",
         description=trigger.summary,
         level_change=level_change(trigger),
-        suspects=", ".join(trigger.suspects),
-        rollback_to=" ".join(f"{key}={value}" for key, value in (trigger.rollback_to or {}).items()),
+        suspects=", ".join(trigger.suspects) or none,
+        rollback_to=" ".join(f"{key}={value}" for key, value in (trigger.rollback_to or {}).items()) or none,
         explain=f"tygel explain {trigger.id}",
         restore=restore_command(trigger),
         url=trigger.url,
-        runbook=f"{RUNBOOKS}#{_runbook_of(trigger)}",
+        runbook=f"{RUNBOOKS}#{trigger.rule if trigger.kind == HEALTH else trigger.kind}",
         runbook_url=trigger.runbook_url,
     )
-
-
-def _runbook_of(trigger: Trigger) -> str:
-    """Tygel's own rules have one each. A policy's rules share their kind's."""
-    is_own = trigger.kind == HEALTH or (trigger.rule, trigger.kind) in _default_rules()
-    return trigger.rule if is_own else f"kind-{trigger.kind}"
-
-
-@cache
-def _default_rules() -> set[tuple[str, str]]:
-    return {(rule.name, rule.kind) for rule in load_policy(None).rules}
 
 
 def _stated(**values: str | None) -> dict[str, str]:

@@ -90,7 +90,7 @@ class Office:
         self._thorough_due = self._thorough_due or time.monotonic() + FIRST_THOROUGH_LIMIT
         judge = Judge(worker.database, worker.ledger, policy, worker.name, worker.public_url)
         receivers = [_Fenced(receiver, self._rightful) for receiver in worker.receivers(policy)]
-        self._term = term = Term(judge, worker.ledger, receivers, worker.moment, self._note_look)
+        self._term = term = Term(judge, worker.ledger, receivers, worker.moment, self._note_look, self._rightful)
         telemetry.IS_JUDGE.set(1)
         log.info("judging, under the policy %s", policy.digest[:19])
         while not term.over.wait(CHECK_SECONDS):

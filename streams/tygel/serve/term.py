@@ -38,6 +38,7 @@ class Term:
         receivers: Sequence[Receiver],
         moment: Callable[[], Moment],
         on_look: Callable[[str], None],
+        rightful: Callable[[], bool],
     ) -> None:
         self.judge = judge
         self.over = threading.Event()
@@ -48,7 +49,7 @@ class Term:
         looks = {URGENT: judge.look_urgently, THOROUGH: judge.look_thoroughly}
         self._looks = {name: self._start(name, partial(self._keep_looking, name, look)) for name, look in looks.items()}
         self._deliveries = [
-            self._start("alertmanager", partial(keep_paging, judge.policy, ledger, self.over)),
+            self._start("alertmanager", partial(keep_paging, judge.policy, ledger, self.over, rightful)),
             *(self._start(receiver.name, partial(deliver, receiver, ledger, self.over)) for receiver in receivers),
         ]
 
