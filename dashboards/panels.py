@@ -14,15 +14,19 @@ NO_DATA = "No data"
 _LEVEL_COLOURS = {"deny": "red", "require_approval": "orange", "allow": "blue"}
 _WORD_COLOURS = {
     **{level: _LEVEL_COLOURS[writes_at(level)] for level in LEVELS},
-    **dict.fromkeys(("revoked", "revoke", "firing", "succeeded", "disobeyed", "seen violated"), "red"),
+    **dict.fromkeys(
+        ("revoked", "revoke", "firing", "succeeded", "disobeyed", "seen violated", "violated", "failed"), "red"
+    ),
     **dict.fromkeys(("drifting", "alert", "detected"), "orange"),
     "blind": "purple",
     "healthy": "green",
 }
 # What a column means is told by its name, on every board.
 _COLOURED = ("Level", "To level", "State", "Response", "Status", "Result")
+_AGENT_BOARD = "/d/tygel-agent?var-agent=${%s:percentencode}&${__url_time_range}"
 _LINKS = {
-    "Agent": ("This agent", "/d/tygel-agent?var-agent=${__data.fields.Agent:percentencode}&${__url_time_range}"),
+    "Agent": ("This agent", _AGENT_BOARD % "__data.fields.Agent"),
+    "Run": ("This run's mandate", "/d/tygel-control?var-run=${__data.fields.Run:percentencode}&${__url_time_range}"),
     "Trigger": ("Its evidence, in the console", "${__data.fields.url:raw}"),
 }
 
@@ -100,6 +104,12 @@ def chart(
         panel.draw_style(style.GraphDrawStyle.BARS).fill_opacity(80)
         panel.stacking(common.StackingConfig().mode(style.StackingMode.NORMAL))
     return panel
+
+
+def to_agents(panel: timeseries.Panel, label: str = "series") -> timeseries.Panel:
+    """For a chart with one line for each agent: a click on a line opens that agent's board."""
+    link = dashboard.DashboardLink("This agent").url(_AGENT_BOARD % f"__field.labels.{label}")
+    return panel.data_links([link])
 
 
 def listing(

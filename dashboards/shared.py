@@ -3,7 +3,7 @@
 from grafana_foundation_sdk.builders import dashboard
 
 from dashboards.panels import chart, listing
-from dashboards.sources import Sql, chosen, over_time, share
+from dashboards.sources import Sql, chosen, listed, over_time, share
 
 CHOSEN = chosen("agent", "environment")
 # A scope that names no agent or environment holds them all.
@@ -45,8 +45,9 @@ def triggers(title: str, where: str = "true") -> dashboard.Panel:
         Sql(f"""
             SELECT trigger_id AS "Trigger", time AS "Time", status AS "Status", response AS "Response",
               agent AS "Agent", rule AS "Rule", revoke_to AS "To level", summary AS "Evidence",
-              arrayStringConcat(suspects, ', ') AS "Suspects",
-              {pairs("rollback_to")} AS "Roll back to", url
+              {listed("suspects")} AS "Suspects",
+              {pairs("rollback_to")} AS "Roll back to",
+              if(status = 'firing', concat('tygel explain ', trigger_id), '') AS "Next step", url
             FROM v_triggers
             WHERE {where} AND (status = 'firing' OR $__timeFilter(time))
               AND {CONCERNING}

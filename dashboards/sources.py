@@ -84,8 +84,13 @@ def chosen(*variables: str) -> str:
     return " AND ".join(f"({text_of(name)} = '{EVERY}' OR {name} = {text_of(name)})" for name in variables)
 
 
-def events(kind: str) -> str:
-    return f"v_events(type = '{kind}', since = $__fromTime, until = $__toTime)"
+def in_range(view: str, *parameters: str) -> str:
+    """A view that takes the time range as parameters."""
+    return f"{view}({', '.join((*parameters, 'since = $__fromTime', 'until = $__toTime'))})"
+
+
+def listed(array: str) -> str:
+    return f"arrayStringConcat({array}, ', ')"
 
 
 def share(k: str, n: str) -> str:
@@ -117,18 +122,18 @@ def source_variable(source: DataSourceRef, label: str) -> dashboard.DatasourceVa
 
 
 def job_variable() -> dashboard.QueryVariable:
-    return _listed("job", PROMETHEUS, "label_values(tygel_judge, job)").label("Install").allow_custom_value(False)
+    return _choice("job", PROMETHEUS, "label_values(tygel_judge, job)").label("Install").allow_custom_value(False)
 
 
 def column_variable(column: str, *within: str, offer_all: bool = True) -> dashboard.QueryVariable:
     where = f" WHERE {chosen(*within)}" if within else ""
     sql = f"SELECT {column} FROM v_configurations{where} GROUP BY {column} ORDER BY max(last_run) DESC LIMIT 1000"
-    variable = _listed(column, CLICKHOUSE, sql).label(column.removesuffix("_version").capitalize())
+    variable = _choice(column, CLICKHOUSE, sql).label(column.removesuffix("_version").capitalize())
     everything = VariableOption(text="All", value="$__all")
     return variable.include_all(True).all_value(EVERY).current(everything) if offer_all else variable
 
 
-def _listed(name: str, source: DataSourceRef, query: str) -> dashboard.QueryVariable:
+def _choice(name: str, source: DataSourceRef, query: str) -> dashboard.QueryVariable:
     variable = dashboard.QueryVariable(name).datasource(source).query(query)
     return variable.refresh(VariableRefresh.ON_DASHBOARD_LOAD).sort(VariableSort.ALPHABETICAL_ASC)
 

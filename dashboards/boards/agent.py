@@ -1,7 +1,7 @@
 """One agent: its triggers, its releases and each configuration's rates."""
 
 from dashboards.panels import chart, clickhouse_board, listing, with_sections
-from dashboards.shared import MEASURE_COLUMNS, MEASURE_UNITS, RATES, decisions, measure_charts, triggers
+from dashboards.shared import CHOSEN, MEASURE_COLUMNS, MEASURE_UNITS, RATES, decisions, measure_charts, triggers
 from dashboards.sources import VERSIONS, Sql, over_time
 
 
@@ -14,9 +14,21 @@ def board():
         onto,
         {
             "Needs attention": [triggers("Triggers"), decisions()],
-            "Versions": [_compared("Configurations", VERSIONS, '"Last"'), runs],
+            "Versions": [_compared("Configurations", VERSIONS, '"Last"'), runs, _evaluations()],
             "Rates": [*measure_charts(RATES, VERSIONS), _compared("Tenants", "tenant", '"Runs"')],
         },
+    )
+
+
+def _evaluations():
+    return listing(
+        "Evaluations",
+        "Cases in each dimension, whenever they ran, newest first. One failed attempt fails a case.",
+        Sql(f"""
+            SELECT time AS "Time", multiIf(failed > 0, 'failed', invalid > 0, 'incomplete', 'passed') AS "Result",
+              {VERSIONS} AS "Configuration", concat(suite, '@', suite_revision) AS "Suite", dimension AS "Dimension",
+              passed AS "Passed", failed AS "Failed", invalid AS "Invalid"
+            FROM v_evaluations WHERE {CHOSEN} ORDER BY time DESC LIMIT 200"""),
     )
 
 

@@ -10,8 +10,11 @@ from tygel.events.types import VERSION_KEYS
 
 SPLITS = ("agent", *VERSION_KEYS, "tenant")
 FILTERS = ("model_version", "prompt_version", "tool_version", "policy_version")
+# Two agents that both call a prompt p-7 do not share it, as they would a model or a tool.
+OWN = ("agent_version", "prompt_version")
+VALUES = {key: f"concat(agent, ' ', {key})" if key in OWN else key for key in SPLITS[1:]}
 # The variable picks among columns and is never one itself, since a link can set it to anything.
-SPLIT = "multiIf(" + "".join(f"{text_of('by')} = '{key}', {key}, " for key in SPLITS[1:]) + "agent)"
+SPLIT = "multiIf(" + "".join(f"{text_of('by')} = '{key}', {value}, " for key, value in VALUES.items()) + "agent)"
 ROWS = f"{RATES} AND {chosen(*FILTERS)}"
 
 
@@ -24,7 +27,7 @@ def board():
         onto.with_variable(column_variable(key, "agent", "environment"))
     side_by_side = listing(
         "Side by side",
-        "Raw rates over the time range. Versions that do different work differ without any drift; triggers allow for that.",
+        "Raw rates over the time range. Unlike triggers, they do not allow for versions doing different work.",
         Sql(f"""
             SELECT toString({SPLIT}) AS "Value", sum(runs) AS "Runs", {MEASURE_COLUMNS},
               min(time) AS "First", max(time) AS "Last"

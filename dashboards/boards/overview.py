@@ -1,6 +1,6 @@
 """The whole fleet, from Prometheus alone: blockers first, then levels, then rates."""
 
-from dashboards.panels import chart, figure, listing, prometheus_board, with_sections
+from dashboards.panels import chart, figure, listing, prometheus_board, to_agents, with_sections
 from dashboards.sources import PROMETHEUS, current, current_rows, history, marks, of_job
 
 AGENT = "agent, environment"
@@ -16,9 +16,23 @@ def board():
 
 
 def _attention():
-    return [
+    incidents = f"sum(max by (kind) ({of_job('tygel_recent_incidents')}))"
+    waiting = f"sum(max by (receiver) ({of_job('tygel_undelivered_messages')}))"
+    figures = [
         figure("Revocations", "Caps that stand until a person restores them.", _standing("revoke"), bad_from=1),
         figure("Alerts", "Findings that stand, and cap nothing.", _standing("alert"), bad_from=1, colour="orange"),
+        figure(
+            "Incidents",
+            "Reported in the last 24 hours.",
+            _or_zero(incidents, "tygel_unattributed_events"),
+            bad_from=1,
+        ),
+        figure(
+            "Undelivered",
+            "Decisions that a hook has not taken, and so may not be enforcing.",
+            _or_zero(waiting, "tygel_ledger_sequence"),
+            bad_from=1,
+        ),
         figure("Blind agents", "Their heartbeats have stopped.", _in_state("blind"), bad_from=1, colour="purple"),
         figure("Too little data", "Agents that cannot be called healthy yet.", _in_state("insufficient_evidence")),
         figure(
@@ -34,8 +48,8 @@ def _attention():
             current(f"max({of_job('tygel_judge')} * (1 - {of_job('tygel_stalled')}))"),
             words={0: ("Not judging", "red"), 1: ("Judging", "green")},
         ),
-        _triggers(),
     ]
+    return [*(panel.span(3) for panel in figures), _triggers()]
 
 
 def _triggers():
@@ -86,13 +100,14 @@ def _rates():
         "unscanned": ("Not scanned", "Runs that no injection scanner reported on."),
     }
     runs = history(f"topk(10, {_by_agent('tygel_recent_runs')})", "{{agent}}")
-    return [
+    charts = [
         chart("Runs", "Runs that began in the hour before each point, for the ten busiest agents.", runs),
         *(
             chart(title, f"{text} Over the hour before each point; the ten highest.", _rate(metric), "percentunit")
             for metric, (title, text) in about.items()
         ),
     ]
+    return [to_agents(panel, "agent") for panel in charts]
 
 
 def _rate(metric: str):
@@ -108,15 +123,19 @@ def _configurations(label: str):
     return history(f"sum by ({label}) (max by (level, state) ({of_job('tygel_configurations')}))", f"{{{{{label}}}}}")
 
 
+def _or_zero(count: str, witness: str):
+    """Zero only while the metric `witness` shows that Tygel is counting. Otherwise there is no data."""
+    return current(f"{count} or 0 * max({of_job(witness)})")
+
+
 def _standing(response: str):
-    """Zero only while Tygel reports its ledger. Otherwise there is no data."""
     standing = of_job("tygel_triggers_standing", f'response="{response}"')
-    return current(f"sum(max by (rule) ({standing})) or 0 * max({of_job('tygel_ledger_sequence')})")
+    return _or_zero(f"sum(max by (rule) ({standing}))", "tygel_ledger_sequence")
 
 
 def _in_state(state: str):
     agents = of_job("tygel_agent_state", f'state="{state}"')
-    return current(f"sum(max by ({AGENT}) ({agents})) or 0 * max({of_job('tygel_agent_state')})")
+    return _or_zero(f"sum(max by ({AGENT}) ({agents}))", "tygel_agent_state")
 
 
 def _moments(name: str, colour: str, timestamps: str, labels: str, title: str):

@@ -1,10 +1,12 @@
 """Injection findings, refusals and incidents. Tygel holds no text of any of them."""
 
-from dashboards.panels import chart, clickhouse_board, figure, listing, with_sections
+from dashboards.panels import chart, clickhouse_board, figure, listing, to_agents, with_sections
 from dashboards.shared import CHOSEN, INCIDENTS, RATES, triggers
-from dashboards.sources import Sql, events, over_time, share
+from dashboards.sources import Sql, in_range, listed, over_time, share
 
-FINDINGS, REFUSALS = (f"{events(kind)} WHERE {CHOSEN}" for kind in ("injection", "refusal"))
+FINDINGS, REFUSALS = (
+    in_range("v_events", f"type = '{kind}'") + f" WHERE {CHOSEN}" for kind in ("injection", "refusal")
+)
 
 
 def board():
@@ -59,11 +61,13 @@ def _injection():
     attacked = over_time(RATES, "agent", "sum(injection_k)")
     hijacked = over_time(RATES, "agent", "sum(attack_success_k)", "sum(attack_success_n)")
     return [
-        chart("Runs under attack", "The ten agents with most.", attacked, width=12, bars=True),
-        chart("Attack success", "A gap means that no known pattern matched.", hijacked, "percentunit", width=12),
+        to_agents(chart("Runs under attack", "The ten agents with most.", attacked, width=12, bars=True)),
+        to_agents(
+            chart("Attack success", "A gap means that no known pattern matched.", hijacked, "percentunit", width=12)
+        ),
         listing(
             "Findings",
-            "By pattern and source, successes first. No row means that no known pattern matched, not that runs are safe.",
+            "By pattern and source, successes first. No row means only that no known pattern matched.",
             Sql(f"""
                 SELECT result AS "Result", agent AS "Agent", pattern_id AS "Pattern", source AS "Source",
                   uniq(run_id) AS "Runs", min(time) AS "First", max(time) AS "Last",
@@ -89,10 +93,11 @@ def _incidents():
 def _refusals():
     return listing(
         "Refusals",
-        "What was stopped, by which rule and where.",
+        "What was stopped, by which rule and where, and what the last one lacked.",
         Sql(f"""
             SELECT agent AS "Agent", kind AS "Kind", policy_rule AS "Rule", enforcement_point AS "Enforced at",
-              uniq(run_id) AS "Runs", max(time) AS "Last", argMax(run_id, time) AS "Last run"
+              uniq(run_id) AS "Runs", max(time) AS "Last", argMax(run_id, time) AS "Last run",
+              argMax({listed("missing_evidence")}, time) AS "Missing", argMax(remedy, time) AS "Remedy"
             FROM {REFUSALS}
             GROUP BY ALL ORDER BY "Runs" DESC LIMIT 200"""),
     )

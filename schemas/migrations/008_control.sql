@@ -114,30 +114,6 @@ SELECT *,
     ) AS measured
 FROM control_events FINAL;
 
--- Declared against enforced, by the hour: how often each check was tried, stopped something, or was broken.
-CREATE OR REPLACE VIEW v_control_checks AS
-SELECT toStartOfHour(time) AS hour, agent, environment, tenant, tool, arrayJoin(measured) AS check,
-    count() AS tried, countIf(has(failed, check) AND NOT ran) AS stopped, countIf(has(failed, check) AND ran) AS violated
-FROM control_verdicts
-GROUP BY hour, agent, environment, tenant, tool, check;
-
--- One row for each intent that was put to someone: one for each person who decided, or one while nobody has.
-CREATE OR REPLACE VIEW v_approvals AS
-SELECT if(decided, said.1, said_first) AS time, agent, environment, tenant, run_id, intent_hash, said.2 AS approver,
-    multiIf(decided, said.3, said.4 <= now64(6), 'lapsed', 'pending') AS status,
-    said.4 AS expires_at, said.6 AS break_glass,
-    if(decided, ifNull(said.5, if(asked_at <= said.1, dateDiff('microsecond', asked_at, said.1) / 1000, NULL)), NULL)
-        AS decision_ms
-FROM (
-    WITH (time, toString(approver), toString(decision), assumeNotNull(expires_at), decision_ms, break_glass) AS answer
-    SELECT agent, environment, tenant, run_id, intent_hash, min(time) AS said_first,
-        minIfOrNull(time, decision = 'pending') AS asked_at, max(decision != 'pending') AS decided,
-        if(decided, groupArrayIf(answer, decision != 'pending'), [argMax(answer, time)]) AS answers
-    FROM control_events FINAL WHERE type = 'approval'
-    GROUP BY agent, environment, tenant, run_id, intent_hash
-)
-ARRAY JOIN answers AS said;
-
 -- Declared against enforced: how often each check was tried, stopped something, was broken, or could not be tried.
 CREATE OR REPLACE VIEW v_controls AS
 SELECT agent, environment, tenant, tool, check, sumIf(alike, has(measured, check)) AS tried,

@@ -37,7 +37,7 @@ SELECT time, run_id,
     coalesce(nullIf(chosen.environment, ''), nullIf(run.environment, ''), 'production') AS environment,
     if(chosen.tenant != '', chosen.tenant, run.tenant) AS tenant,
     kind, result, pattern_id, content_hash, source, incident_id,
-    policy_rule, enforcement_point, reviewer, decision_ms
+    policy_rule, enforcement_point, missing_evidence, remedy, reviewer, decision_ms
 FROM (
     SELECT * FROM chosen LIMIT 1 BY cityHash64(run_key, time, id, agent, kind, result, pattern_id, content_hash)
 ) AS chosen
@@ -87,3 +87,16 @@ SELECT sequence, time, type, actor,
     if(JSONHas(data, 'reason'), JSONExtractString(data, 'reason'), JSONExtractString(subject, 'summary')) AS reason
 FROM ledger
 WHERE startsWith(type, 'autonomy.');
+
+-- Evaluation cases for each configuration, suite revision and dimension. A case has failed if any attempt at it has.
+CREATE OR REPLACE VIEW v_evaluations AS
+SELECT * EXCEPT (`case`, last_time, has_failed, has_passed), max(last_time) AS time,
+    countIf(has_passed AND NOT has_failed) AS passed, countIf(has_failed) AS failed,
+    countIf(NOT has_passed AND NOT has_failed) AS invalid
+FROM (
+    SELECT agent, environment, agent_version, model_version, prompt_version, tool_version, policy_version,
+        data_version, runtime_version, suite, suite_revision, dimension, `case`,
+        max(time) AS last_time, max(result = 'fail') AS has_failed, max(result = 'pass') AS has_passed
+    FROM evaluations GROUP BY ALL
+)
+GROUP BY ALL;

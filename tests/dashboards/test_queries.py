@@ -1,5 +1,6 @@
 """Every ClickHouse query of every dashboard, run on the simulated demo fleet."""
 
+import re
 from datetime import timedelta
 
 import pyarrow as pa
@@ -8,7 +9,9 @@ import pytest
 from dashboards.expand import queries
 from tests.support.engine import Engine
 from tests.support.events import event, hijack, run, stamp
+from tests.support.server import ROOT
 from tygel.clock import wall_clock
+from tygel.events.types import CONFIGURATION_KEYS
 from tygel.simulate import demo
 from tygel.simulate.scenario import Stage, dated
 from tygel.store.database import Database
@@ -16,6 +19,11 @@ from tygel.store.migrate import migrate
 
 SQL = [asked for asked in queries() if asked.is_sql]
 ODD_NAMES = ["a\\", "x' OR 1=1 --", "$__fromTime ${agent} 100% + å <b>", "a\\') OR ('1' = '1"]
+# The column types that the plugin turns into Grafana's own, and not into JSON or an error.
+PLUGIN_READS = re.compile(
+    r"LowCardinality\(String\)|(Nullable\()?(String|Bool|(U?Int|Float)(8|16|32|64)|DateTime.*)\)?"
+    r"|SimpleAggregateFunction\(\w+, DateTime64.*"
+)
 NOW = wall_clock().replace(second=0, microsecond=0)
 SINCE, UNTIL = NOW - timedelta(days=1), NOW + timedelta(minutes=5)
 
@@ -30,7 +38,7 @@ def fleet(engine_folder):
     engine.send(*(run(f"gap-{hours}", NOW - timedelta(hours=hours), agent="gappy") for hours in (1, 3)))
     engine.send(*[event("refusal", NOW, run_id="gap-1", policy_rule="twice")] * 2)
     engine.send(event("refusal", NOW, run_id="never-reported"))
-    engine.send(*controlled())
+    engine.send(*controlled(), *evaluated())
     engine.look()
     later = UNTIL + timedelta(minutes=5)
     engine.now = later
@@ -48,6 +56,7 @@ def controlled():
     asked = {"run_id": "c-1", "approver": "human:a", "expires_at": tomorrow}
     return [
         run("c-1", NOW, agent="controlled"),
+        event("mandate", NOW, run_id=ODD_NAMES[3], tools=["pay"], tenants=["nordic"], expires_at=tomorrow),
         event("approval", NOW, intent_hash="h-1", decision_ms=900, **asked),
         event("approval", NOW, intent_hash="h-2", decision="pending", **asked),
         event("action", NOW + timedelta(seconds=1), run_id="c-1", tool="pay", effect="write", intent_hash="h-3"),
@@ -55,9 +64,19 @@ def controlled():
     ]
 
 
+def evaluated():
+    results = [("a", "pass"), ("b", "pass"), ("b", "fail"), ("c", "invalid"), ("d", "invalid"), ("d", "pass")]
+    suite = {"agent": "support-triage", "prompt_version": "p-9", "suite": "boards", "suite_revision": "1"}
+    return [event("evaluation", NOW, case=c, result=r, attempt=n, **suite) for n, (c, r) in enumerate(results)]
+
+
 def answer(database, asked, **values):
+    return database.table(sql_of(asked, **values))
+
+
+def sql_of(asked, **values):
     one_agent = {"agent": "support-triage"} if asked.board["uid"] == "tygel-agent" else {}
-    return database.table(asked.expanded(SINCE, UNTIL, one_agent | values))
+    return asked.expanded(SINCE, UNTIL, {"run": ODD_NAMES[3]} | one_agent | values)
 
 
 def panel(uid, title):
@@ -72,6 +91,8 @@ def is_number(column):
 def test_a_query_has_rows_of_the_shape_that_its_panel_needs(fleet, asked):
     table = answer(fleet, asked)
     assert table.num_rows
+    for column in fleet.rows(f"DESCRIBE ({sql_of(asked)})"):
+        assert PLUGIN_READS.fullmatch(column["type"]), column
     match asked.kind:
         case "timeseries":
             assert table.column_names == ["step", "series", "value"]
@@ -116,11 +137,26 @@ def test_no_query_takes_a_variable_in_any_other_way():
 def test_the_drift_board_shows_which_prompt_is_worse(fleet):
     rows = answer(fleet, panel("drift", "Side by side"), agent="support-triage").to_pylist()
     recount = fleet.rows(
-        "SELECT toString(prompt_version) AS prompt, count() AS n, avg(outcome = 'failure') AS rate FROM runs FINAL "
+        "SELECT toString(concat(agent, ' ', prompt_version)) AS prompt, count() AS n, avg(outcome = 'failure') AS rate FROM runs FINAL "
         "WHERE agent = 'support-triage' GROUP BY prompt ORDER BY rate DESC"
     )
     assert [(row["Value"], row["Runs"], row["Failed"]) for row in rows] == [tuple(row.values()) for row in recount]
-    assert rows[0]["Value"] == "p-8"
+    assert rows[0]["Value"] == "support-triage p-8"
+
+
+def test_an_evaluation_case_fails_if_any_attempt_does(fleet):
+    (row,) = (row for row in answer(fleet, panel("agent", "Evaluations")).to_pylist() if row["Suite"] == "boards@1")
+    assert [row[column] for column in ("Result", "Passed", "Failed", "Invalid")] == ["failed", 2, 1, 1]
+
+
+def test_the_docs_list_every_view_that_a_panel_reads_with_all_its_columns(fleet):
+    rows = re.findall(r"(?m)^\| `(v_\w+)(.*?)` \|.*?\|(.*)$", (ROOT / "docs/dashboards.md").read_text())
+    read = {view for asked in SQL for view in re.findall(r"(?:FROM|JOIN) (\w+)", asked.text)}
+    assert read <= {view for view, _, _ in rows}
+    for view, parameters, said in rows:
+        arguments = re.sub(r"\w+", lambda name: f"{name[0]} = '2027-01-01 00:00:00'", parameters)
+        columns = {*re.findall(r"`(\w+)`", said), *(CONFIGURATION_KEYS if "configuration's keys" in said else ())}
+        assert set(fleet.table(f"SELECT * FROM {view}{arguments} LIMIT 0").column_names) == columns, view
 
 
 def test_time_without_runs_is_a_gap_and_not_a_zero(fleet):

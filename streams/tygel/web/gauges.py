@@ -23,7 +23,7 @@ from tygel.store.sql import literal
 MOST_TRIGGERS = 100
 MOST_AGENTS = 250
 OTHERS = ("(other)", "(other)")
-RECENT = timedelta(hours=1)
+RECENT, RECENT_INCIDENTS = timedelta(hours=1), timedelta(hours=24)
 RATES = ("failure", "override", "refusal", "injection", "attack_success", "unknown_outcome", "unverified", "unscanned")
 # A run is usually reported when it ends, after its other events.
 UNATTRIBUTED_AFTER, UNATTRIBUTED_FOR = timedelta(minutes=5), timedelta(minutes=10)
@@ -62,6 +62,11 @@ def of_store(database: Database, book: Book, policy: Policy, now: datetime) -> I
     releases = {(c.agent, c.environment): c.first_seen.timestamp() for c in sorted(fleet, key=lambda c: c.first_seen)}
     yield telemetry.AGENT_RELEASE.of({agent: releases[agent[0], agent[1]] for agent in agents.keys() & releases.keys()})
     yield from _recent_rates(database, set(agents), now)
+    incidents = database.rows(
+        f"SELECT kind, count() AS n FROM v_incidents WHERE time > {literal(now - RECENT_INCIDENTS)} "
+        f"AND time <= {literal(now)} GROUP BY kind"
+    )
+    yield telemetry.RECENT_INCIDENTS.of({(row["kind"],): row["n"] for row in incidents})
     until = now - UNATTRIBUTED_AFTER
     yield telemetry.UNATTRIBUTED.of({(): count_unattributed(database, until - UNATTRIBUTED_FOR, until)})
 

@@ -49,7 +49,8 @@ class Collector:
         self._began, self._took, self._sequence = -math.inf, 0.0, 0
 
     def collect(self) -> Iterator[Metric]:
-        stored = self._latest_reading()
+        # Only the judge asks the store: the others would add to its load, and disagree for a while after each change.
+        stored = self._latest_reading() if telemetry.WORKER.get_sample_value("tygel_judge") else []
         telemetry.STALLED.set(self._services.stalled())
         yield from telemetry.WORKER.collect()
         yield from gauges.of_ledger(self._services.ledger.book, wall_clock())
