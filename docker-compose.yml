@@ -29,7 +29,7 @@ x-worker: &worker
     TYGEL_CLICKHOUSE: http://tygel@clickhouse:8123/tygel
     TYGEL_CLICKHOUSE_PASSWORD: ${TYGEL_CLICKHOUSE_PASSWORD:?run deploy/make-env first}
     TYGEL_LEDGER_KEY: ${TYGEL_LEDGER_KEY:?run deploy/make-env first}
-    TYGEL_POLICY: /etc/tygel/policy.yaml
+    TYGEL_POLICY: /etc/tygel/${POLICY_FILE:-policy.yaml}
     TYGEL_PUBLIC_URL: ${TYGEL_PUBLIC_URL:-http://127.0.0.1:8750}
     OPERATOR_TOKEN: ${OPERATOR_TOKEN:?run deploy/make-env first}
     AGENT_TOKEN: ${AGENT_TOKEN:?run deploy/make-env first}
@@ -53,7 +53,7 @@ services:
     <<: *tygel
     profiles: [demo]
     restart: "no"
-    command: [simulate, --live, --kafka, "kafka:19092"]
+    command: [simulate, demo, --live, --kafka, "kafka:19092"]
     healthcheck: {disable: true}
     depends_on:
       worker-1: {condition: service_healthy}

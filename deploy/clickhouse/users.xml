@@ -13,15 +13,15 @@
     </profiles>
     <users>
         <default remove="remove"/>
-        <!-- It can add to the ledger, but can neither change nor drop it. -->
+        <!-- These users' grants are those of schemas/grants.sql. -->
         <tygel>
             <password from_env="TYGEL_CLICKHOUSE_PASSWORD" hide_in_preprocessed="true"/>
             <networks><ip>::/0</ip></networks>
             <profile>default</profile>
             <grants>
                 <query>GRANT CREATE DATABASE, CREATE TABLE, CREATE VIEW, DROP VIEW, SELECT, INSERT ON tygel.*</query>
-                <query>GRANT ALTER DELETE ON tygel.*</query>
-                <query>REVOKE ALTER DELETE ON tygel.ledger</query>
+                <query>GRANT ALTER ADD COLUMN, ALTER ADD INDEX, ALTER DELETE ON tygel.*</query>
+                <query>REVOKE ALTER ON tygel.ledger</query>
             </grants>
         </tygel>
         <grafana>
