@@ -5,12 +5,13 @@ A fault's second argument waits until the breach has reached the hook. Its third
 
 import signal
 import time
+from datetime import datetime, timedelta
 
 from tests.support.events import run, texts
 from tests.support.server import eventually
 from tygel.clock import wall_clock
 
-TAKEOVER_SECONDS = 30
+TAKEOVER = timedelta(seconds=30)
 POISON = (b'{"a":', b"\xff", None, b'{"type":"heartbeat"}{"type":"heartbeat"}', b"[" * 5000, b'{"type":"agent_run"}')
 
 
@@ -18,23 +19,23 @@ def kill_of_a_worker(cluster, revoked, outage):
     _, standby = cluster.roles()
     standby.kill()
     yield
-    revoked(TAKEOVER_SECONDS)
+    revoked()
     standby.start()
 
 
 def kill_of_the_judge(cluster, revoked, outage):
-    judge, _ = cluster.roles()
+    judge, standby = cluster.roles()
     judge.kill()
-    yield
-    revoked(TAKEOVER_SECONDS)
+    yield from _until_takeover(standby)
+    revoked()
     judge.start()
 
 
 def pause_of_the_judge(cluster, revoked, outage):
     judge, standby = cluster.roles()
     judge.process.send_signal(signal.SIGSTOP)
-    yield
-    revoked(TAKEOVER_SECONDS)
+    yield from _until_takeover(standby)
+    revoked()
     elections = _elections(standby)
     judge.process.send_signal(signal.SIGCONT)
     eventually(lambda: judge.ready() and judge.gate(agent="trusted")["level"] == "bounded_autonomy")
@@ -82,6 +83,14 @@ def hook_down(cluster, revoked, outage):
     yield
     eventually(lambda: len(cluster.hook.attempts) > tried + 3)
     cluster.hook.status = 200
+
+
+def _until_takeover(standby):
+    fell_at = wall_clock()
+    yield
+    eventually(lambda: standby.metric("tygel_judge"), every=0.5)
+    took = datetime.fromisoformat(_elections(standby)[-1]["time"]) - fell_at
+    assert timedelta(0) < took < TAKEOVER, f"the standby took over after {took}"
 
 
 def _without_the_store(cluster, seconds):

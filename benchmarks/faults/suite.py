@@ -23,8 +23,8 @@ def strike(cluster, faults, events, outage):
         name, lines = fault.__name__, list(islice(healthy, share))
         posted, before, during = lines[: share // 20], lines[share // 20 : share // 2], lines[share // 2 :]
 
-        def revoked(timeout, name=name):
-            eventually(lambda: _breaches([name]) <= set(map(_subject, cluster.revocations())), timeout, every=0.1)
+        def revoked(name=name):
+            eventually(lambda: _breaches([name]) <= set(map(_subject, cluster.revocations())), PATIENCE_SECONDS, every=0.2)
 
         cluster.post(posted)
         cluster.produce(before)
@@ -32,7 +32,7 @@ def strike(cluster, faults, events, outage):
             cluster.produce(_breach(name))
             sent_at = time.time()
             cluster.produce(during)
-        revoked(PATIENCE_SECONDS)
+        revoked()
         told_at = max(
             attempt.at for attempt in cluster.hook.attempts if attempt.status == 200 and name.encode() in attempt.body
         )

@@ -6,13 +6,18 @@ from collections.abc import Mapping
 from typing import Any
 
 from kafka import KafkaAdminClient
+from kafka.errors import CoordinatorNotAvailableError
 
 from tygel.intake.kafka.topics import KafkaRefused, administering
 
 
 def trespass(admin: KafkaAdminClient, group: str, client_id: str) -> str | None:
     """The workers of one store share a `client_id`."""
-    members = admin.describe_groups([group])[group]["members"]
+    try:
+        members = admin.describe_groups([group])[group]["members"]
+    except CoordinatorNotAvailableError:
+        # A new Kafka has no groups yet.
+        return None
     hosts = sorted({member["client_host"].lstrip("/") for member in members if member["client_id"] != client_id})
     if not hosts:
         return None
