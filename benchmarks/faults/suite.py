@@ -24,7 +24,9 @@ def strike(cluster, faults, events, outage):
         posted, before, during = lines[: share // 20], lines[share // 20 : share // 2], lines[share // 2 :]
 
         def revoked(name=name):
-            eventually(lambda: _breaches([name]) <= set(map(_subject, cluster.revocations())), PATIENCE_SECONDS, every=0.2)
+            eventually(
+                lambda: _breaches([name]) <= set(map(_subject, cluster.revocations())), PATIENCE_SECONDS, every=0.2
+            )
 
         cluster.post(posted)
         cluster.produce(before)

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import groupby
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 COLUMNS = ("sequence", "time", "type", "actor", "data", "previous", "hash")
 PAGE = 2_000
 MAX_ATTEMPTS = 50
+COMMIT_SECONDS = 3.0
 
 _decision = TypeAdapter[Decision](Decision)
 
@@ -124,16 +126,26 @@ class Ledger:
         """The token settles a race for one number. The condition stops a writer that slept past the token's life."""
         first = rows[0]
         arrays = ", ".join(f"{literal([row[name] for row in rows])} AS {name}" for name in COLUMNS)
-        self._database.run(
-            f"""INSERT INTO ledger ({", ".join(COLUMNS)})
-            SELECT {", ".join(COLUMNS)} FROM system.one ARRAY JOIN {arrays}
-            WHERE (SELECT count() FROM ledger WHERE ledger.sequence >= {first["sequence"]}) = 0
-            ORDER BY ALL""",
-            settings={"insert_deduplication_token": f"ledger-{first['sequence']}", "max_block_size": len(rows)},
-        )
-        return bool(
-            self._database.value(f"SELECT hash FROM ledger WHERE sequence = {first['sequence']}") == first["hash"]
-        )
+        # A crash can leave a token spent without its row. Every writer then goes on to the same next token.
+        for spent in range(MAX_ATTEMPTS):
+            self._database.run(
+                f"""INSERT INTO ledger ({", ".join(COLUMNS)})
+                SELECT {", ".join(COLUMNS)} FROM system.one ARRAY JOIN {arrays}
+                WHERE (SELECT count() FROM ledger WHERE ledger.sequence >= {first["sequence"]}) = 0
+                ORDER BY ALL""",
+                {"insert_deduplication_token": f"ledger-{first['sequence']}-{spent}", "max_block_size": len(rows)},
+            )
+            if (winner := self._hash_at(first["sequence"])) is not None:
+                return bool(winner == first["hash"])
+        raise StoreError(f"ClickHouse does not keep entry {first['sequence']} of the ledger")
+
+    def _hash_at(self, sequence: int) -> str | None:
+        """Waits for the row, since the winner of a race may hold the token and not have committed yet."""
+        query = f"SELECT hash FROM ledger WHERE sequence >= {sequence} ORDER BY sequence LIMIT 1"
+        deadline = time.monotonic() + COMMIT_SECONDS
+        while (found := self._database.value(query)) is None and time.monotonic() < deadline:
+            time.sleep(0.05)
+        return None if found is None else str(found)
 
 
 def entry_of(row: Row) -> Entry:

@@ -90,7 +90,9 @@ class Monitor:
 
     def stalled(self) -> bool:
         unjudged_for = (self._peers or self._office).unjudged_for()
-        return unjudged_for > UNJUDGED_LIMIT or self._hearing.behind() > BEHIND_LIMIT
+        # A judge that can still read a full disk looks busy, but hears nothing.
+        patience = UNJUDGED_LIMIT if self._store.problem else BEHIND_LIMIT
+        return unjudged_for > UNJUDGED_LIMIT or self._hearing.behind() > patience
 
     def broken(self) -> list[str]:
         return self.tasks.failures + self._writing.failures
