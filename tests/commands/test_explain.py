@@ -1,10 +1,7 @@
-import json
-
 from tests.support.api import Api
 from tests.support.engine import only
 from tests.support.events import hijack, run, traffic, write_lines
-from tests.support.server import eventually, tygel
-from tygel.policy.load import parse_policy
+from tests.support.server import tygel
 
 POLICY = only("{name: failing, kind: limit, metric: failure, max_rate: 0.05, revoke_to: shadow}")
 RELEASE = [*traffic(0, 1200, 2, 0, prompt_version="p-7"), *traffic(1200, 1800, 2, 0.6, prompt_version="p-8")]
@@ -43,21 +40,3 @@ def test_a_tenants_reader_sees_only_that_tenants_runs(database, monkeypatch):
     assert sum(point["n"] for point in ours.json()["chart"]["points"]) == 1
     assert theirs.status_code == 404
     assert api.get("/v1/policy/proposal", "the-nordic-readers-token").status_code == 403
-
-
-def test_status_explain_and_init_against_the_demo(serve):
-    server = serve(arguments=["--demo"])
-    env = {"TYGEL_URL": server.url}
-    eventually(lambda: {t["kind"] for t in server.listed("triggers") if t["revoke_to"]} >= {"blocker", "drift"})
-    server.send(run("x", 0, agent="[red]\x1b[2J"))
-    eventually(lambda: any("red" in row["agent"] for row in server.listed("configurations")))
-
-    shown = tygel("status", env=env).stdout
-    assert "REVOKED support-triage prompt=p-8" in shown and "nightly-reconciler" in shown
-    assert "[red]\\x1b[2J" in shown
-    assert "support-triage" not in tygel("status", "mail-assistant", env=env).stdout
-
-    story = json.loads(tygel("explain", "support-triage", "--json", env=env).stdout)
-    assert story["trigger"]["suspects"] == ["prompt_version"]
-    assert "no trigger has the id" in tygel("explain", "trg_nothing", env=env).stderr
-    assert parse_policy(tygel("policy", "init", env=env).stdout).grants

@@ -3,6 +3,7 @@ import pytest
 from tests.support.engine import replayed
 from tests.support.events import event, hijack, run, traffic, write_lines
 from tests.support.server import tygel
+from tests.support.terminal import command
 from tygel.ledger.ledger import Ledger
 from tygel.policy.load import parse_policy
 from tygel.policy.rates import LimitRule
@@ -56,7 +57,16 @@ def test_what_was_revoked_or_barely_seen_is_not_granted_autonomy(tmp_path):
     )
     levels = {grant.agent: grant.level for grant in parse_policy(done.stdout).grants}
     assert levels == {"good": "bounded_autonomy", "hr": "shadow", "new": "approval_every_action"}
-    assert "default rules found" in done.stderr
+    assert "default rules fire" in done.stderr
+
+
+def test_a_simulated_fleets_proposal_is_quiet_on_it(new_database):
+    def simulated(name):
+        return command("simulate", name, "--hours", 2, "--end", "2026-12-01T06:00:00Z").stdout_bytes.splitlines()
+
+    text = proposed(new_database(), simulated("healthy"), "")
+    again = replayed(new_database(), simulated("healthy"), text)
+    assert again.triggers == [] and {row.level for row in again.configurations} == {"bounded_autonomy"}
 
 
 def test_no_runs_give_no_proposal(database):

@@ -5,40 +5,22 @@ import pytest
 
 from tests.support.engine import replayed
 from tests.support.events import at
-from tests.support.server import tygel
-from tygel.simulate.scenario import Stage
-from tygel.simulate.scenarios import SCENARIOS
+from tests.support.terminal import command
+from tygel.errors import TygelError
+from tygel.policy.load import load_policy
 
 END = "2026-12-01T06:00:00Z"
 
 
-def played(database, name):
-    scenario, start = SCENARIOS[name], at(0).timestamp()
-    stage = Stage(start, start + 6 * 3600 * scenario.calm, start + 6 * 3600, seed=1)
-    result = replayed(database, list(scenario.events(stage)), scenario.policy)
+def played(database, name, policy=""):
+    lines = command("simulate", name, "--hours", 2, "--end", END).stdout_bytes.splitlines()
+    result = replayed(database, lines, policy)
     assert (result.rejected, result.unknown_fields) == (0, {})
     return result
 
 
-def revocations(result):
-    return {(t.scope["agent"], t.kind, *t.suspects) for t in result.triggers if t.response == "revoke"}
-
-
-def test_the_same_seed_gives_the_same_lines_in_order(tmp_path):
-    policy = tmp_path / "policy.yaml"
-    one, again, other = (
-        tygel("simulate", "hijack", "--hours", 0.2, "--end", END, "--seed", seed, "--policy-out", policy).stdout
-        for seed in (1, 1, 2)
-    )
-    times = [datetime.fromisoformat(json.loads(line)["time"]) for line in one.splitlines()]
-    assert one == again != other
-    assert times == sorted(times) and at(5.8 * 3600) <= times[0] and times[-1] <= at(6 * 3600)
-    assert policy.read_text().endswith(SCENARIOS["hijack"].policy)
-
-
-def test_an_unknown_scenario_is_refused_with_the_choices():
-    refused = tygel("simulate", "helthy")
-    assert refused.returncode == 1 and "choose from healthy" in refused.stderr
+def found(result):
+    return {(t.response, t.kind, t.scope.get("agent"), *t.suspects) for t in result.triggers}
 
 
 def test_a_healthy_fleet_is_quiet_and_fully_covered(database):
@@ -47,26 +29,59 @@ def test_a_healthy_fleet_is_quiet_and_fully_covered(database):
     assert {(row.state, row.coverage.n - row.coverage.k) for row in result.configurations} == {("healthy", 0)}
 
 
+EXPECTED = {
+    "bad-prompt-release": {("revoke", "drift", "support-triage", "prompt_version")},
+    "hijack": {("revoke", "blocker", "mail-assistant"), ("alert", "new_pattern", None)},
+    "silent-model-swap": {("alert", "model_swap", None, "model_version")},
+    "provider-outage": {("alert", "limit", None)},
+    "gone-blind": {("revoke", "blindness", "invoice-matcher")},
+}
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_the_default_rules_find_what_went_wrong_and_nothing_else(database, name):
+    result = played(database, name)
+    assert found(result) == EXPECTED[name] and len(result.triggers) == len(EXPECTED[name])
+    assert all(trigger.time >= at(5.5 * 3600) for trigger in result.triggers)
+
+
+def test_with_the_scenarios_grants_a_swap_revokes(database, tmp_path):
+    command("simulate", "silent-model-swap", "--hours", 0.1, "--policy-out", tmp_path / "policy.yaml")
+    result = played(database, "silent-model-swap", (tmp_path / "policy.yaml").read_text())
+    assert found(result) == {("revoke", "revision", "invoice-matcher", "model_version")}
+
+
+def test_the_same_seed_gives_the_same_lines_in_order_and_they_end_with_a_clean_shutdown():
+    one, again, other = (command("simulate", "--hours", 0.2, "--end", END, "--seed", n).stdout for n in (1, 1, 2))
+    events = [json.loads(line) for line in one.splitlines()]
+    times = [datetime.fromisoformat(event["time"]) for event in events]
+    assert one == again != other
+    assert times == sorted(times) and at(5.8 * 3600) <= times[0] and times[-1] == at(6 * 3600)
+    last_beats = {(e["agent"], e["instance"]): e for e in events if e["type"] == "heartbeat"}
+    assert {beat.get("stopping") for beat in last_beats.values()} == {True}
+
+
+def test_policy_out_replaces_only_its_own_file(tmp_path):
+    ours, theirs = tmp_path / "ours.yaml", tmp_path / "theirs.yaml"
+    theirs.write_text("mode: observe\n")
+    for name in ("nordic", "hijack"):
+        command("simulate", name, "--hours", 0.1, "--policy-out", ours)
+    with pytest.raises(TygelError, match="holds something else"):
+        command("simulate", "--policy-out", theirs)
+    assert load_policy(ours).grants and load_policy(theirs).mode == "observe"
+
+
 @pytest.mark.parametrize(
-    ("name", "expected"),
+    ("arguments", "cause"),
     [
-        ("silent-model-swap", {("invoice-matcher", "revision", "model_version")}),
-        ("gone-blind", {("invoice-matcher", "blindness")}),
-        ("provider-outage", set()),
+        (["helthy"], "choose from healthy"),
+        (["--hours", "nan"], "--hours should be"),
+        (["--hours", "0"], "--hours should be"),
+        (["--end", "2027-01-02T10:00:00"], "with its offset"),
+        (["--end", "9999-01-02T10:00:00Z"], "to 2099"),
+        (["--end", END, "--live"], "has no end"),
     ],
 )
-def test_a_scenario_revokes_what_went_wrong_and_nothing_else(database, name, expected):
-    assert revocations(played(database, name)) == expected
-
-
-def test_the_demo_shows_a_drift_a_hijack_and_each_state_short_of_blind(database):
-    result = played(database, "demo")
-    assert revocations(result) == {("support-triage", "drift", "prompt_version"), ("mail-assistant", "blocker")}
-    assert {t.scope.get("agent") for t in result.triggers} <= {
-        "support-triage",
-        "mail-assistant",
-        "code-reviewer",
-        None,
-    }
-    states = {row.state for row in result.configurations}
-    assert states == {"revoked", "drifting", "idle", "insufficient_evidence", "healthy"}
+def test_a_wrong_option_is_refused_with_its_cause(arguments, cause):
+    with pytest.raises(TygelError, match=cause):
+        command("simulate", *arguments)

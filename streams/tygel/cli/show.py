@@ -29,6 +29,7 @@ _STATE_COLOURS = {
 }
 _AGENT_KEYS = ("agent", "environment")
 _MOST_NOTES = 10
+_FAIR_SHARE = 5
 # In a narrower terminal, two rates are left out and the level goes under the state.
 _WIDE = 130
 
@@ -108,9 +109,8 @@ def show_configurations(configurations: Sequence[Mapping[str, Any]]) -> None:
         column.no_wrap = True
     for column in rows.columns[-len(columns) - 1 :]:
         column.justify = "right"
-    shown = sorted(configurations, key=lambda row: list(_STATE_COLOURS).index(row["state"]))[:MOST_ROWS]
     notes = []
-    for row in shown:
+    for row in _worst(configurations):
         varying = [key for key in VERSION_KEYS if len(values[row["agent"], key]) > 1]
         name = describe(_briefly(row, varying) if row["runs"] else {key: row[key] for key in _AGENT_KEYS})
         standing = plain(row["state"], _STATE_COLOURS[row["state"]]), plain(row["level"])
@@ -122,6 +122,18 @@ def show_configurations(configurations: Sequence[Mapping[str, Any]]) -> None:
     say_left_out(len(configurations), "configurations")
     for note in notes[:_MOST_NOTES]:
         out.print(note, soft_wrap=True)
+
+
+def _worst(configurations: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+    """As many as fit. One agent with a new version on every run must not crowd out the others."""
+    order = list(_STATE_COLOURS)
+    ranked = sorted(configurations, key=lambda row: (order.index(row["state"]), row["agent"], -row["runs"]))
+    seen: Counter[str] = Counter()
+    places = []
+    for place, row in enumerate(ranked):
+        seen[row["agent"]] += 1
+        places.append((seen[row["agent"]] > _FAIR_SHARE, place))
+    return [ranked[place] for place in sorted(place for _, place in sorted(places)[:MOST_ROWS])]
 
 
 def count_states(configurations: Sequence[Mapping[str, Any]]) -> Text:
