@@ -2,6 +2,7 @@
 
 import re
 import sys
+from urllib.parse import quote
 
 from fastapi.dependencies.utils import get_flat_params
 from fastapi.routing import iter_route_contexts
@@ -37,7 +38,7 @@ def _parameters(route):
 def address(path, parameters, values, optional=()):
     """The path and query, with the required parameters and those in `optional`."""
     query = {name: values.get(name, "x") for name, required in parameters.items() if required or name in optional}
-    return re.sub(r"\{(\w+)[^}]*\}", lambda found: query.pop(found[1]), path), query
+    return re.sub(r"\{(\w+)[^}]*\}", lambda found: quote(query.pop(found[1]), safe=""), path), query
 
 
 def stop_the_wall_clock(monkeypatch, seconds):

@@ -64,6 +64,19 @@ def test_a_rule_s_cap_holds_redeploys_and_partial_queries_but_not_a_rollback(new
         api.restart()
 
 
+def test_a_promoted_redeploy_does_not_cover_for_a_held_one(new_api):
+    api = new_api(policy(), now=100)
+    model = {**HR, "model_version": "m-1"}
+    api.send(run("old", 1, prompt_version="old", **model), run("bad", 2, model_version="m-2"))
+    id = api.decide(REVOKE, scope={**HR, "model_version": "m-2"}, revoke_to="shadow")["id"]
+    api.send(run("held", 101, prompt_version="held", **model), run("freed", 102, prompt_version="freed", **model))
+    api.send(run("worse", 102, model_version="m-3"))
+    api.look(103)
+    api.decide(PROMOTE, scope={**model, "prompt_version": "freed"}, level="recommend_only")
+    api.decide(REVOKE, scope={**HR, "model_version": "m-3"}, revoke_to="offline")
+    assert api.read(GATE, **model)["trigger_ids"] == [id]
+
+
 def test_an_alias_stands_for_the_model_that_last_served_it(new_api):
     api = new_api(policy(rest="grants: [{agent: hr, model_version: m-1, level: bounded_autonomy}]"), now=100)
     asked = {**HR, "requested_model": "latest"}

@@ -28,6 +28,9 @@ class Cap:
         """Where a redeploy is held."""
         return {key: value for key, value in self.trigger.scope.items() if key not in VERSION_KEYS}
 
+    def frees(self, redeploy: Scope) -> bool:
+        return bool(self.promoted) and any(covers(scope, redeploy) for scope in self.promoted)
+
 
 @dataclass(frozen=True)
 class Caps:
@@ -51,7 +54,7 @@ class Caps:
                     places[environment] = self.roster.first_place(here)
                 place = places[environment]
                 came_after = place is None or place >= cap.spares
-                if came_after and not (cap.promoted and any(covers(scope, subject) for scope in cap.promoted)):
+                if came_after and not cap.frees(subject):
                     found.append(cap)
         return found
 

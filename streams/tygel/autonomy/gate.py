@@ -1,5 +1,6 @@
 """The effective level: the lowest of the grant and every cap that applies."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -37,8 +38,8 @@ def verdict(
     Given the configurations `seen` of the agent, a partial query is also capped if it fits a redeploy that is held.
     """
     caps = {cap.trigger.id: cap for cap in book.caps_on(query)}
-    if seen and (redeploy := _newest_unpromoted(book, query, seen)):
-        caps.update((cap.trigger.id, cap) for cap in book.caps_on({**redeploy, **query}))
+    for redeploy in _newest_unpromoted(book, query, seen) if seen else ():
+        caps.update((cap.trigger.id, cap) for cap in book.caps_on(redeploy))
     glass = _open_glass(book, query, now)
     levels = {_eased(cap, glass) for cap in caps.values()} if glass else {cap.level for cap in caps.values()}
     levels.add(book.grants.level(query))
@@ -47,16 +48,20 @@ def verdict(
     return Verdict(lowest(levels), list(caps), min((broken.expires_at for broken in glass), default=None))
 
 
-def _newest_unpromoted(book: Book, query: Scope, seen: Roster) -> Scope | None:
-    """The newer a configuration, the more caps hold it, so one stands for all that the query could mean."""
-    holding = [cap for cap in book.caps_of(query.get("agent")).standing if cap.spares is not None]
-    if not holding or all(key in query for key in CONFIGURATION_KEYS):
-        return None
+def _newest_unpromoted(book: Book, query: Scope, seen: Roster) -> Iterator[Scope]:
+    """If a cap holds any redeploy that the query could mean, it holds the newest that has not been promoted."""
+    if all(key in query for key in CONFIGURATION_KEYS):
+        return
+    standing = book.caps_of(query.get("agent")).standing
+    waiting = [cap for cap in standing if cap.spares is not None and overlap(cap.reach, query)]
     for configuration in seen.newest_first(query):
+        if not waiting:
+            return
         subject = {**configuration, **query}
-        if any(overlap(cap.reach, subject) and not any(covers(p, subject) for p in cap.promoted) for cap in holding):
-            return configuration
-    return None
+        left = [cap for cap in waiting if not overlap(cap.reach, subject) or cap.frees(subject)]
+        if len(left) < len(waiting):
+            yield subject
+        waiting = left
 
 
 def _open_glass(book: Book, query: Scope, now: datetime | None) -> list[GlassBroken]:
