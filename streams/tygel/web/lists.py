@@ -84,11 +84,11 @@ def list_configurations(
     return Configurations(configurations=found, next_cursor=cursor)
 
 
-def configurations_for(services: Services, caller: Caller, scope: Scope) -> list[Configuration]:
-    """The configurations in the scope, as far as the caller may see them."""
+def configurations_for(services: Services, caller: Caller, scope: Scope, where: str = "true") -> list[Configuration]:
+    """The configurations in the scope, as far as the caller may see them. `where` is on `counts`."""
     keys = {key: value for key, value in scope.items() if key in CONFIGURATION_KEYS}
     tenants = {scope["tenant"]} if "tenant" in scope else caller.tenants
-    conditions = [caller.sql_on_counts(), "true" if tenants is None else one_of("tenant", tenants)]
+    conditions = [where, caller.sql_on_counts(), "true" if tenants is None else one_of("tenant", tenants)]
     if keys:
         conditions.append(f"configuration_id IN (SELECT configuration_id FROM configurations WHERE {within(keys)})")
     book, now = services.ledger.book, services.ledger.clock()
