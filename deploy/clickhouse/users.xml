@@ -20,8 +20,8 @@
             <profile>default</profile>
             <grants>
                 <query>GRANT CREATE DATABASE, CREATE TABLE, CREATE VIEW, DROP VIEW, SELECT, INSERT ON tygel.*</query>
-                <query>GRANT ALTER ADD COLUMN, ALTER ADD INDEX, ALTER DELETE ON tygel.*</query>
-                <query>REVOKE ALTER ON tygel.ledger</query>
+                <query>GRANT ALTER ADD COLUMN, ALTER ADD INDEX, ALTER DELETE, DROP TABLE ON tygel.*</query>
+                <query>REVOKE ALTER, DROP TABLE, DROP VIEW ON tygel.ledger</query>
             </grants>
         </tygel>
         <grafana>
