@@ -58,6 +58,7 @@ def one_cell(field, cell, delimiter=","):
 FORMS = {
     "lines": LINES.encode(),
     "lines from Windows": ("\ufeff\r\n" + LINES.replace("\n", "\r\n\r\n")).encode(),
+    "lines that end in CR": LINES.replace("\n", "\r").encode(),
     "other case": LINES.replace('"type"', '"Type"').replace("success", "SUCCESS").replace("Z", "+0000").encode(),
     "array": json.dumps(RUNS).encode(),
     "pretty array": json.dumps(RUNS, indent=2).encode(),
@@ -198,6 +199,7 @@ def test_places_are_real_lines_and_rows(read):
         (FORMS["parquet"][:-9], "damaged or unsupported Parquet"),
         (json.dumps(RUNS)[:-9], "ends before"),
         (CSV + 'agent_run,"open\nmore\n', "f:4: a quote"),
+        ("# January\n\n" + json.dumps(RUNS, indent=0), "begins on line 3"),
         (CSV.encode("cp1252"), "--encoding"),
         (CSV.encode("utf-16"), "--encoding"),
         ("a,b\n1,2\n", "--map"),

@@ -196,7 +196,9 @@ def test_own_attributes_and_the_policys_names_set_any_field(traced):
         resource={"tygel.policy_version": "pol-3", "deployment.environment.name": "staging"},
     )
     engine.export(record("tygel.heartbeat", {"tygel.agent": "hr", "tygel.runs_total": 5}), record("other", {}))
+    engine.export(record("", {"tygel.type": "incident", "tygel.kind": "outage", "tygel.agent": "hr"}))
     engine.look()
+    assert engine.events("incident", "agent", "run_id", "trace_id") == [("hr", "", "")]
     assert engine.runs("tenant", "outcome", "cost_usd", "tool_version", "policy_version", "environment") == [
         ("nordic", "escalated", 0.25, "12", "pol-3", "staging")
     ]

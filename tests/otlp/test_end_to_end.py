@@ -51,7 +51,7 @@ def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
     with Kafka(folder / "kafka") as kafka, ClickHouse(folder / "front") as front, closing(Receiver()) as receiver:
         topics = Topics(kafka, partitions=2).create()
-        env = {**topics.env, **cluster_env(front, "site"), **HOOK_ENV, "TYGEL_LOG_LEVEL": "debug"}
+        env = {**topics.env, **cluster_env(front, "site"), **HOOK_ENV}
         with closing(on_server(front, "site")) as database:
             server = Server(folder / "server", f"hooks: [{receiver.hook()}]\notel: {{wait: 5s}}", env)
             try:
@@ -79,7 +79,8 @@ def runs_in(site, framework):
     runs = {}
     for row in site.database.rows(
         f"""SELECT agent, outcome, tokens, error_class, multiIf(verified, 'verified', refused_at IS NOT NULL, 'refused',
-            overridden_at IS NOT NULL, 'overridden', '') FROM runs FINAL WHERE environment = '{framework}' ORDER BY ALL"""
+            overridden_at IS NOT NULL, 'overridden', '')
+        FROM runs FINAL WHERE environment = '{framework}' ORDER BY ALL"""
     ):
         name, *rest = row.values()
         runs.setdefault(name, []).append(tuple(rest))

@@ -1,6 +1,7 @@
 """What the commands that read events share: the options for reading files, and the report on what was left out."""
 
 import codecs
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime, tzinfo
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 MOST_REJECTS_SHOWN = 20
 MOST_FIELDS_SHOWN = 20
+_WRONG_JSON_TYPE = re.compile("should be a valid (number|string|boolean)")
 
 
 def _option(flag: str, form: str, meaning: str) -> Any:
@@ -135,6 +137,8 @@ def show_left_out(rejects: Sequence[tuple[str, str]], rejected: int, unknown_fie
     lines = [f"{place}: {reason}" for place, reason in rejects[:MOST_REJECTS_SHOWN]]
     if rejected > len(lines):
         lines.append(f"... and {rejected - len(lines):,} more rejected")
+    if any(_WRONG_JSON_TYPE.search(reason) for _, reason in rejects):
+        lines.append("In JSON, --coerce takes numbers in quotes, and numbers where text should be.")
     if unknown_fields:
         commonest = sorted(unknown_fields.items(), key=lambda item: -item[1])[:MOST_FIELDS_SHOWN]
         listed = ", ".join(f"{name} ({times:,})" for name, times in commonest)

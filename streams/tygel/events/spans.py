@@ -38,9 +38,12 @@ class Note(TypedDict, total=False):
     stated: list[Fields]
 
 
-def row_key(trace: str, narrowing: str) -> str:
-    """The `run_id` of a trace's rows. Spans join only those of senders whose tokens are narrowed the same way."""
-    return f"trace:{trace}:{narrowing}"
+def row_key(trace: str, note: Note, narrowing: str) -> str:
+    """The `run_id` of a trace's rows. Spans join only those of senders whose tokens are narrowed the same way.
+
+    A record outside any trace joins nothing.
+    """
+    return f"trace:{trace}:{narrowing if trace else note['id']}"
 
 
 def trace_of(key: str) -> str:

@@ -18,7 +18,7 @@ from tygel.intake.files.tables import header_of, piece_of
 MAX_ROW_CHARACTERS = 8 * 1024 * 1024
 MAX_TITLE_LINES = 50
 _PIECE_CHARACTERS = 4 * 1024 * 1024
-_PIECE_ROWS = 50_000
+_PIECE_CELLS = 1_000_000
 _DELIMITERS = ",;\t|"
 # A number in which this mark can only stand for decimals.
 _SURELY_DECIMAL = r"[{0}](\d{{1,2}}|\d{{4,}})\s*$|(^\s*0?|\d{{4}}|\d[^\d{0}]\d{{3}})[{0}]\d+\s*$"
@@ -71,7 +71,7 @@ class _Rows:
         lines: list[int] = []
         faults: dict[int, str] = {}
         width, enough = len(self.columns), self._read + _PIECE_CHARACTERS
-        while not rows or (self._read < enough and len(rows) < _PIECE_ROWS):
+        while not rows or (self._read < enough and len(rows) * width < _PIECE_CELLS):
             line = self._line + 1
             if (row := self._next()) is None:
                 break
@@ -79,8 +79,8 @@ class _Rows:
                 continue
             if len(row) != width:
                 if len(row) < width or "".join(row[width:]).strip():
-                    cause = f"has {len(row):,} cells" if row is not _MISQUOTED else "has a stray quote"
-                    faults[len(rows)] = f"the row {cause}; the header has {width:,} cells"
+                    uneven = f"the header has {width:,} cells, and this row {len(row):,}"
+                    faults[len(rows)] = "the row has a stray quote" if row is _MISQUOTED else uneven
                 row = (row + [""] * width)[:width]
             rows.append(row)
             lines.append(line)

@@ -1,6 +1,7 @@
 """Reads JSON Lines, a JSON array, or objects that follow each other."""
 
 import codecs
+import re
 from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import IO, Any
@@ -11,19 +12,26 @@ from tygel.events.schema import field_kinds
 from tygel.intake import cloudevents
 from tygel.intake.files.cells import choices_of, value_of
 from tygel.intake.files.piece import Piece
-from tygel.intake.files.reading import Ambiguous, Reading
+from tygel.intake.files.reading import Ambiguous, Reading, UnreadableFile
 from tygel.intake.framing import cut_lines, cut_values, object_in
 
 PIECE_BYTES = 8 * 1024 * 1024
 # Scanning takes many times its chunk in memory, and a chunk of tiny lines holds millions of them.
 _CHUNK_BYTES = 1024 * 1024
 _PIECE_EVENTS = 100_000
+# Above JSON Lines such a line is rejected alone. Above a value of many lines, it would make nonsense of them all.
+_TEXT_ABOVE_JSON = re.compile(rb"\s*+(?:[^\s\[{][^\n]*+\n\s*+){1,50}+(?:\[|\{\s*\n)")
 
 
 def read_objects(stream: IO[bytes], head: bytes, name: str, reading: Reading) -> Iterator[Piece]:
     """`head` is how the stream begins."""
+    chunks: Iterator[bytes] = iter(partial(stream.read, _CHUNK_BYTES), b"")
+    if b"\n" not in head.strip() and b"\r" in head.strip():
+        head, chunks = head.replace(b"\r", b"\n"), (chunk.replace(b"\r", b"\n") for chunk in chunks)
+    if above := _TEXT_ABOVE_JSON.match(head):
+        line = above[0].count(b"\n") + 1
+        raise UnreadableFile(f"{name}: the JSON begins on line {line}; remove the text above it")
     first, _, rest = (part.strip() for part in head.lstrip().partition(b"\n"))
-    chunks = iter(partial(stream.read, _CHUNK_BYTES), b"")
     if first.startswith(b"[") and not (first.endswith(b"]") and rest):
         cuts = cut_values(chunks, in_array=True)
     elif first.startswith(b"{") and not first.endswith(b"}") and rest.startswith(b'"'):

@@ -14,6 +14,7 @@ from tygel.intake.files.cells import NULL_TEXTS, choices_of, value_of
 from tygel.intake.files.piece import Piece
 from tygel.intake.files.reading import Ambiguous, Reading, UnreadableFile
 
+MAX_COLUMNS = 2_000
 # Cells like these go into the JSON as they are. The others are read one by one.
 _PLAIN_TEXT = r'^[!#-\[\]-~]([^"\\\x00-\x1f]*[!#-\[\]-~])?$'
 _PLAIN_WHOLE = r"^(0|[1-9][0-9]*)$"
@@ -30,6 +31,8 @@ class Header:
 
 
 def header_of(columns: Sequence[str], place: str, reading: Reading) -> Header:
+    if len(columns) > MAX_COLUMNS:
+        raise UnreadableFile(f"{place}: there are more columns than the limit of {MAX_COLUMNS:,}")
     positions: dict[str, int] = {}
     for position, column in enumerate(columns):
         for field in reading.fields_in(column):

@@ -4,14 +4,13 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 import pyarrow as pa
-from pydantic_core import to_json
 
 from tygel.clock import wall_clock
 from tygel.events.columns import TIMESTAMP
 from tygel.events.spans import SPAN_ROW, URGENT_ROW, Note, row_key
 from tygel.events.validate import Batch, Rejection, Screen
 from tygel.intake.otlp import from_json, from_protobuf
-from tygel.intake.otlp.notes import Noter
+from tygel.intake.otlp.notes import Noter, Texts
 from tygel.intake.otlp.signal import BadSignal, Kind
 from tygel.policy.model import Policy
 
@@ -42,7 +41,7 @@ def read_export(body: bytes, kind: Kind | None, as_json: bool, policy: Policy, s
             continue
         try:
             if notes := noter.notes_of(signal, index):
-                kept.append((index, signal.trace or notes[0]["id"], notes))
+                kept.append((index, signal.trace, notes))
         except BadSignal as cause:
             reasons[index] = str(cause)
     reasons = noter.faults() | reasons
@@ -51,11 +50,11 @@ def read_export(body: bytes, kind: Kind | None, as_json: bool, policy: Policy, s
         try:
             if index not in reasons:
                 screened = [_screened(note, sender.screen) for note in notes] if sender else notes
-                traces[trace] += screened
+                traces[row_key(trace, notes[0], sender.narrowing if sender else "")] += screened
         except BadSignal as cause:
             reasons[index] = str(cause)
     rejected = [Rejection(index, reasons[index]) for index in sorted(reasons)]
-    return Batch(_rows(traces, sender.narrowing if sender else ""), rejected, noter.unknown)
+    return Batch(_rows(traces), rejected, noter.unknown)
 
 
 def _screened(note: Note, screen: Screen) -> Note:
@@ -83,19 +82,20 @@ def _screened(note: Note, screen: Screen) -> Note:
     return note
 
 
-def _rows(traces: dict[str, list[Note]], narrowing: str) -> pa.Table:
+def _rows(traces: dict[str, list[Note]]) -> pa.Table:
     rows = [
-        (row_key(trace, narrowing), notes[start : start + NOTES_PER_ROW])
-        for trace, notes in traces.items()
+        (key, notes[start : start + NOTES_PER_ROW])
+        for key, notes in traces.items()
         for start in range(0, len(notes), NOTES_PER_ROW)
     ]
+    texts = Texts()
     return pa.table(
         {
             "type": pa.repeat(SPAN_ROW, len(rows)),
             "time": pa.repeat(pa.scalar(wall_clock(), TIMESTAMP), len(rows)),
             "run_id": pa.array([key for key, _ in rows], pa.string()),
             "kind": pa.array([URGENT_ROW if _is_urgent(notes) else "" for _, notes in rows], pa.string()),
-            "spans": pa.array([to_json(notes) for _, notes in rows], pa.string()),
+            "spans": pa.array([texts.of(notes) for _, notes in rows], pa.string()),
         }
     )
 

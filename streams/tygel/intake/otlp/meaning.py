@@ -6,7 +6,7 @@ from tygel.events.schema import fields_of
 from tygel.events.spans import WHOSE, Fields
 from tygel.events.types import EVENT_TYPES
 from tygel.intake.otlp import conventions
-from tygel.intake.otlp.signal import OWN_PREFIX, BadSignal, Signal
+from tygel.intake.otlp.signal import OWN_PREFIX, Attributes, BadSignal, Signal
 from tygel.intake.otlp.stated import METADATA, Names, Stated, with_metadata
 
 # A span inside a run may set the run's fields, but not which run it is or whose.
@@ -20,7 +20,11 @@ class Interpreter:
         # The attributes on which no meaning depends.
         self.particular = conventions.PARTICULAR.difference(self._names.targets)
 
-    def meaning_of(self, signal: Signal, unknown: Counter[str]) -> Fields:
+    def said_by(self, resource: Attributes, unknown: Counter[str]) -> Fields:
+        """The fields that a resource sets for all of its runs."""
+        return _of_run(self._names.stated_in(resource, unknown).get(None, {}))
+
+    def meaning_of(self, signal: Signal, of_resource: Fields, unknown: Counter[str]) -> Fields:
         """Its values are not yet validated. Raises `BadSignal`."""
         role = conventions.role_of(signal) if signal.id else None
         kind, fields, stated = self._stated_in(signal, role in ("agent", "wrapper"), unknown)
@@ -35,7 +39,6 @@ class Interpreter:
             stated.setdefault(kind, {})
         implied = conventions.implied_by(signal, role, self._writing_tools)
         events = _events(stated, fields, implied)
-        of_resource = _of_run(self._names.stated_in(signal.resource, unknown).get(None, {})) if is_run or events else {}
 
         seen = conventions.seen_in(signal, role) if is_run or role == "model" else {}
         if is_run:

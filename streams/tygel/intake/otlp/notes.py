@@ -10,16 +10,31 @@ from pydantic_core import to_json
 from tygel.clock import wall_clock
 from tygel.events.spans import Fields, Note
 from tygel.events.validate import validate
+from tygel.intake.framing import MAX_BODY_BYTES, TooManyEvents
 from tygel.intake.otlp import conventions
 from tygel.intake.otlp.meaning import Interpreter
 from tygel.intake.otlp.signal import Attributes, BadSignal, Signal
 from tygel.intake.otlp.stated import Names
 from tygel.policy.model import Policy
 
+MAX_KEPT_BYTES = 3 * MAX_BODY_BYTES
 MAX_KNOWN, MAX_KNOWN_BYTES = 10_000, 2_000
-# Stand in for what only the assembly can tell, so that the rest can be validated now.
-_STAND_INS = {"time": "2000-01-01T00:00:00Z", "run_id": "-", "agent": "-"}
-_STAND_IN_RUN = {**_STAND_INS, "type": "agent_run", "outcome": "unknown"}
+# Stands in for what only the assembly can tell, so that the rest can be validated now.
+_STAND_IN_RUN = {"type": "agent_run", "time": "2000-01-01T00:00:00Z", "run_id": "-", "agent": "-", "outcome": "unknown"}
+
+
+class Texts:
+    """Writes JSON, up to a limit. A resource's values are repeated for each span, so a small export can grow large."""
+
+    def __init__(self) -> None:
+        self._bytes = 0
+
+    def of(self, value: object) -> bytes:
+        text = to_json(value)
+        self._bytes += len(text)
+        if self._bytes > MAX_KEPT_BYTES:
+            raise TooManyEvents(f"the values to keep are larger than the limit of {MAX_KEPT_BYTES:,} bytes")
+        return text
 
 
 class Noter:
@@ -33,6 +48,8 @@ class Noter:
         self.unknown: Counter[str] = Counter()
         self._resource: Attributes | None = None
         self._resource_text = b""
+        self._of_resource: Fields = {}
+        self._texts = Texts()
         self._unchecked: list[tuple[int, bytes]] = []
         self._learnt: dict[bytes, tuple[int, Fields]] = {}
 
@@ -41,6 +58,9 @@ class Noter:
 
         Raises `BadSignal`. What else is wrong with them, `faults` will tell.
         """
+        if signal.resource is not self._resource:
+            self._resource, self._resource_text = signal.resource, to_json(signal.resource)
+            self._of_resource = self._interpreter.said_by(signal.resource, self.unknown)
         if signal.id is None:
             return self._of_instant(signal, index, signal.end or int(wall_clock().timestamp() * 1e9))
         if len(signal.id) != 16 or not (signal.id.strip("0") and signal.trace):
@@ -71,8 +91,6 @@ class Noter:
         """Most spans are like an earlier one but for their particulars, and are neither read nor checked again."""
         if span.failed:
             return self._meaning(span, index)
-        if span.resource is not self._resource:
-            self._resource, self._resource_text = span.resource, to_json(span.resource)
         particular = self._interpreter.particular
         key = to_json([span.name, {name: value for name, value in span.attributes.items() if name not in particular}])
         if len(key) + len(self._resource_text) > MAX_KNOWN_BYTES:
@@ -80,7 +98,8 @@ class Noter:
         key += self._resource_text
         if (meaning := self._known.get(key)) is None:
             meaning = self._meaning(span, index)
-            self._learnt[key] = index, meaning
+            if len(self._learnt) < MAX_KNOWN:
+                self._learnt[key] = index, meaning
         return meaning
 
     def _of_instant(self, signal: Signal, index: int, time: int) -> list[Note]:
@@ -93,8 +112,8 @@ class Noter:
         return [note]
 
     def _meaning(self, signal: Signal, index: int) -> Fields:
-        meaning = self._interpreter.meaning_of(signal, self.unknown)
-        self._unchecked += [(index, to_json(event)) for event in _as_events(meaning, in_trace=bool(signal.trace))]
+        meaning = self._interpreter.meaning_of(signal, self._of_resource, self.unknown)
+        self._unchecked += [(index, self._texts.of(event)) for event in _as_events(meaning, bool(signal.trace))]
         return meaning
 
 
@@ -125,6 +144,6 @@ def _as_events(meaning: Fields, in_trace: bool) -> Iterator[Fields]:
     for fields in (seen, said) if seen.keys() & said.keys() else ({**seen, **said},):
         if fields:
             yield {**_STAND_IN_RUN, **fields}
+    whose = {"agent": seen.get("agent"), "run_id": _STAND_IN_RUN["run_id"] if in_trace else None}
     for event in (*meaning.get("implied", ()), *meaning.get("stated", ())):
-        whose = {"agent": seen.get("agent"), "time": _STAND_INS["time"]}
-        yield {**(_STAND_INS if in_trace and event["type"] != "agent_run" else whose), **event}
+        yield {"time": _STAND_IN_RUN["time"], **whose, **event}

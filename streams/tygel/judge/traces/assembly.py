@@ -39,7 +39,7 @@ class _Place:
 
 
 def assemble(trace: str, notes: Mapping[str, Note]) -> Assembled:
-    """`notes` are by their id."""
+    """`notes` are by their id. `trace` is empty for a record that is in none."""
     ordered = sorted(notes.values(), key=_in_order)
     agents, places = _agents_and_places(notes, ordered)
     outermost = [span for span in agents if not places[span].top]
@@ -66,7 +66,7 @@ def assemble(trace: str, notes: Mapping[str, Note]) -> Assembled:
             if whose and ("stated" in note or "implied" in note):
                 assembled.events += _events_of(note, trace, whose, run_is_known=True)
             elif "stated" in note:
-                assembled.has_orphans = True
+                assembled.has_orphans = bool(trace)
                 guess = _guessed_run(note, trace, top)
                 for event in _events_of(note, trace, guess, run_is_known=False):
                     if "agent" in event or event["run_id"] != guess["run_id"]:
@@ -148,7 +148,8 @@ def _amounts(calls: list[Note]) -> Fields:
 def _guessed_run(note: Note, trace: str, missing: str) -> Fields:
     """The span that has not ended yet is most often the agent's. If it is not, the event goes out again."""
     seen = note.get("seen", {})
-    return {"run_id": f"{trace}-{missing or note['id']}", **{key: seen[key] for key in WHOSE if key in seen}}
+    run_id = f"{trace}-{missing or note['id']}" if trace else None
+    return {"run_id": run_id, **{key: seen[key] for key in WHOSE if key in seen}}
 
 
 def _events_of(note: Note, trace: str, whose: Fields, run_is_known: bool) -> Iterator[Fields]:
