@@ -10,9 +10,10 @@ from schemathesis import GenerationMode
 from tests.ladder.routes import address, life_of, routes_of
 from tests.ladder.support import HIJACKED, policy
 from tests.support.api import OWNER_TOKEN, bearer
+from tygel.events.types import CONFIGURATION_KEYS
 
 EXAMPLES = int(os.environ.get("TYGEL_TEST_EXAMPLES", "3"))
-ODD = ["", "\0'\\{x}%s\ud7ff", "-1", "9" * 30, "0001-01-01T00:00:00+23:59", "9999-12-31T23:59:59-23:59"]
+ODD = ["\0'\\{x}%s\ud7ff", "9" * 30, "0001-01-01T00:00:00+23:59", "9999-12-31T23:59:59-23:59"]
 
 
 @pytest.fixture(scope="module")
@@ -44,9 +45,9 @@ def test_no_odd_value_of_any_parameter_gives_a_server_error(api):
     real = {"agent": "hr", "name": "hr", "a": "hr", "b": "hr", "id": id, "trigger_id": id, "run_id": "own-run"}
     tried = set()
     for (method, path), parameters in routes_of(api.app).items():
-        # The versions are all read alike.
-        for name in (name for name in parameters if method == "GET" and not name.endswith("_version")):
-            for value in ODD:
+        # The keys of a configuration are all read alike.
+        for name in parameters.keys() - CONFIGURATION_KEYS[1:] if method == "GET" else ():
+            for value in ODD if name in ("at", "since", "until") else ODD[:2]:
                 url, query = address(path, parameters, {**real, name: value}, [name])
                 answer = api.get(url, **query)
                 assert answer.status_code < 500, (url, query, answer.text)

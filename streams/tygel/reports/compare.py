@@ -22,7 +22,7 @@ from tygel.store.evaluations import Evaluations, Result, about
 from tygel.store.metrics import MEASURES, METRICS
 from tygel.store.record import runs_of
 from tygel.store.registry import CONFIGURATIONS, OVERFLOW, STRATA
-from tygel.store.sql import literal
+from tygel.store.sql import literal, one_of, within
 
 Stage = Literal["evaluation", "shadow", "canary", "production"]
 # Two mixes of work differ if this share of one would have to move to match the other, and chance does not explain it.
@@ -103,7 +103,7 @@ def _side(database: Database, book: Book, scope: Scope, where: str) -> _Side:
     for row in database.rows(
         f"""SELECT {", ".join(keys)}, {", ".join(sums)},
             arrayCount(change -> change <= started, CAST({changes}, 'Array(DateTime64(6))')) AS period
-        FROM runs FINAL WHERE {runs_of(scope, EPOCH)} AND {where} AND outcome != 'running' GROUP BY ALL"""
+        FROM runs FINAL WHERE {_runs_in_lifetime(database, scope)} AND {where} AND outcome != 'running' GROUP BY ALL"""
     ):
         cell = {name.removeprefix("of_"): value for name, value in row.items()}
         cells.setdefault(_stage(cell, history[row["period"]][1]), []).append(cell)
@@ -111,6 +111,17 @@ def _side(database: Database, book: Book, scope: Scope, where: str) -> _Side:
     if not (cells or results):
         raise NotFound(f"no run or evaluation is of {describe(scope)}")
     return _Side(results, cells)
+
+
+def _runs_in_lifetime(database: Database, scope: Scope) -> str:
+    """Runs are stored by their start, so a short-lived version need not cost a scan of them all."""
+    own = within({key: value for key, value in scope.items() if key in CONFIGURATION_KEYS})
+    overflow = f"{one_of('agent', [scope['agent'], OVERFLOW])} AND model_version = {literal(OVERFLOW)}"
+    [life] = database.rows(
+        f"""SELECT minOrNull(first_seen) AS first, maxOrNull(last_seen) AS last FROM configurations
+        WHERE {own} OR {overflow}"""
+    )
+    return f"{runs_of(scope, life['first'])} AND minute <= {literal(life['last'])}" if life["first"] else "false"
 
 
 def _stage(cell: Row, grants: Grants) -> Stage:

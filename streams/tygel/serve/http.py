@@ -10,6 +10,7 @@ import uvicorn
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from tygel.serve.protocol import BoundedProtocol
 from tygel.settings import BadSetting
 
 # Requests under way get this long to finish when the worker is told to stop.
@@ -52,6 +53,7 @@ class Server(uvicorn.Server):
         super().__init__(
             uvicorn.Config(
                 when_open,
+                http=BoundedProtocol,
                 ws="none",
                 log_config=None,
                 log_level="warning",

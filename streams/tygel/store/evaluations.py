@@ -10,8 +10,11 @@ from tygel.clock import EPOCH
 from tygel.events.types import CONFIGURATION_KEYS, UNREPORTED, VERSION_KEYS
 from tygel.store.cursor import Span
 from tygel.store.database import Database
+from tygel.store.progress import unread_by
 from tygel.store.sql import literal, within
 
+# The watch that copies them.
+KEEPER = "evaluation"
 MOST_NAMED = 20
 _DEFAULTS = {**UNREPORTED, "dimension": "unspecified"}
 
@@ -64,12 +67,12 @@ class Result(BaseModel, frozen=True):
 
 
 class Evaluations:
-    """With `unkept`, it also reads those that the judge has not copied from `events` yet, which takes a scan."""
+    """With `unkept`, it also reads those that the judge has not copied from `events` yet."""
 
     def __init__(self, database: Database, unkept: bool = True) -> None:
         self._database = database
         kept = f"SELECT {_listed(_COLUMNS)} FROM evaluations"
-        self._source = f"({kept} UNION ALL {_from_events('true')})" if unkept else f"({kept})"
+        self._source = f"({kept} UNION ALL {_from_events(unread_by(database, KEEPER).sql)})" if unkept else f"({kept})"
 
     def keep(self, new: Span) -> set[str]:
         """Copies these events' evaluations to their own table. Returns the agents that had any."""
@@ -150,7 +153,7 @@ def _from_events(where: str) -> str:
     filled = {name: f"if(events.{name} = '', {literal(value)}, events.{name})" for name, value in _DEFAULTS.items()}
     filled["attempt"] = "ifNull(events.attempt, -1)"
     columns = ", ".join(f"{filled.get(name, f'`{name}`')} AS `{name}`" for name in _COLUMNS)
-    return f"SELECT {columns} FROM events PREWHERE type = 'evaluation' WHERE {where}"
+    return f"SELECT {columns} FROM events WHERE {where} AND type = 'evaluation'"
 
 
 def _listed(names: Iterable[str]) -> str:

@@ -9,8 +9,9 @@ from pydantic import BaseModel
 
 from tygel.clock import EPOCH
 from tygel.events.columns import TIMESTAMP
-from tygel.store.cursor import Cursor
+from tygel.store.cursor import Cursor, Span, read_head
 from tygel.store.database import Database
+from tygel.store.sql import literal
 
 
 class Progress(BaseModel, frozen=True):
@@ -22,6 +23,12 @@ class Progress(BaseModel, frozen=True):
 def load_progress(database: Database) -> dict[str, Progress]:
     rows = database.rows("SELECT name, state FROM progress FINAL")
     return {row["name"]: Progress.model_validate_json(row["state"]) for row in rows}
+
+
+def unread_by(database: Database, name: str) -> Span:
+    """At least the events that this reader has not come to, since it saves its place only now and then."""
+    state = database.value(f"SELECT anyOrNull(state) FROM progress FINAL WHERE name = {literal(name)}")
+    return read_head(database).since(Progress.model_validate_json(state or "{}").cursor)
 
 
 def save_progress(database: Database, progress: Mapping[str, Progress], as_of: datetime) -> None:

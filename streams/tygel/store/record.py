@@ -12,11 +12,10 @@ from tygel.autonomy.scope import Scope, configuration_of, covers, frozen
 from tygel.autonomy.trigger import Trigger
 from tygel.events.columns import LATEST_TIME
 from tygel.events.types import CONFIGURATION_KEYS
-from tygel.store.cursor import read_head
 from tygel.store.database import Database, Row
 from tygel.store.fold import WITH_PRECEDENCE, reported
 from tygel.store.metrics import METRICS
-from tygel.store.progress import Progress, load_progress
+from tygel.store.progress import unread_by
 from tygel.store.registry import OVERFLOW, configurations_of
 from tygel.store.sql import literal, one_of, within
 from tygel.store.tally import TALLY
@@ -92,7 +91,7 @@ def reported_configurations(database: Database, agents: set[str]) -> dict[str, l
     if not agents:
         return {}
     # Read before the registered ones, so that a fold between the two reads hides nothing.
-    unfolded = read_head(database).since(load_progress(database).get(TALLY, Progress()).cursor)
+    unfolded = unread_by(database, TALLY)
     theirs = f"type = 'agent_run' AND has({literal(agents)}, agent)"
     rows = database.rows(
         f"""SELECT {", ".join(f"sent_{key}" for key in CONFIGURATION_KEYS)}, min(first) AS first_seen FROM (

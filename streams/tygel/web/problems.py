@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from tygel.autonomy.scope import BadScope
 from tygel.ledger.requests import NotFound, Refused
-from tygel.store.database import StoreError
+from tygel.store.database import StoreError, StoreUnreachable
 from tygel.store.writer import WriterFull
 
 log = logging.getLogger(__name__)
@@ -56,7 +56,9 @@ def answer_problems(app: FastAPI) -> None:
     @app.exception_handler(StoreError)
     @app.exception_handler(WriterFull)
     async def try_again(request: Request, error: Exception) -> JSONResponse:
-        log.warning("%r answered 503: %s", request.url.path, error)
+        # An outage is logged once, where it is found, and not for each request that it turns away.
+        level = logging.DEBUG if isinstance(error, StoreUnreachable | WriterFull) else logging.WARNING
+        log.log(level, "%r answered 503: %s", request.url.path, error)
         detail = str(error) if isinstance(error, WriterFull) else "ClickHouse is not available"
         return JSONResponse({"detail": f"{detail}; try again"}, 503, {"Retry-After": "2"})
 

@@ -16,7 +16,7 @@ from tygel.policy.ladder import EvaluationRule
 from tygel.policy.model import Policy
 from tygel.policy.rule import Rule
 from tygel.store.database import Database
-from tygel.store.evaluations import Evaluations, Result, current
+from tygel.store.evaluations import KEEPER, Evaluations, Result, current
 from tygel.store.sql import literal, within
 
 # Evaluations are kept as history whether or not a rule judges them.
@@ -34,7 +34,7 @@ def log_evidence(worse: int, better: int) -> float:
 
 
 class EvaluationWatch(Watch):
-    name = "evaluation"
+    name = KEEPER
 
     def __init__(self, database: Database, policy: Policy) -> None:
         super().__init__(database, policy)
