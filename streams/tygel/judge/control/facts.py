@@ -13,14 +13,15 @@ from tygel.judge.control.chains import Batch
 from tygel.policy.model import Policy
 from tygel.store.database import Database
 from tygel.store.fold import RUNS_WORTH_AN_INDEX, WITH_PRECEDENCE, reported
-from tygel.store.sql import literal
+from tygel.store.sql import literal, one_of
 
 RISKS: tuple[Risk, ...] = get_args(Risk)
 SUBJECT_KEYS = (*CONFIGURATION_KEYS, "tenant", "task")
 # Tells an event from others, and not from its own copies.
 EVENT_KEY = (
-    "cityHash64(run_key, type, time, id, tool, effect, result, intent_hash, target_tenant, zone, risk, executor, "
-    "verifier, receipt_id, approver, decision, term, tools, tenants, zones, max_risk, kind, data_class, endpoint)"
+    "cityHash64(run_key, type, time, id, agent, tool, effect, result, intent_hash, target_tenant, zone, risk, "
+    "executor, verifier, receipt_id, approver, decision, term, tools, tenants, zones, max_risk, kind, data_class, "
+    "endpoint)"
 )
 IS_JUDGED = (
     "(type IN ('mandate', 'approval', 'action') OR (type = 'refusal' AND kind IN ('autonomy', 'mandate', 'tenant')) "
@@ -44,7 +45,9 @@ _ANSWER = (
 def write_facts(database: Database, policy: Policy, batch: Batch, arrived_by: datetime) -> None:
     """Events that arrived after `arrived_by` are still in their grace: they count as evidence, but are not judged."""
     columns = {
-        **{name: name for name in (*_COPIED, "event_key")},
+        **{name: name for name in _COPIED},
+        # An event that names no agent counts for each that uses its run_id.
+        "event_key": f"if(own_agent = '' AND {one_of('run_key', batch.latecomers)}, cityHash64(key, run_agent), key)",
         **{name: f"if(own_{name} = '', run_{name}, own_{name})" for name in _INHERITED},
         "judged_at": literal(batch.judged_at),
         "known_at": "greatest(time, if(own_agent = '', seen_at, time), arrayMax(arrayMap(c -> c.2, clashes)))",
@@ -62,37 +65,43 @@ def write_facts(database: Database, policy: Policy, batch: Batch, arrived_by: da
         "conflicts": "arraySort(arrayDistinct(arrayMap(c -> c.1, clashes)))",
         "own_mandate": "notEmpty(bounds) AND nearest = 0",
     }
-    own_runs = f"SELECT run_key FROM {batch.chains} AND depth = 0"
+    own_events = _events_of(f"SELECT run_key FROM {batch.chains} AND depth = 0", batch.rivals, batch.since)
+    unindexed = "ignore_data_skipping_indices = 'by_run', " if batch.size > RUNS_WORTH_AN_INDEX else ""
     database.run(
         f"""
         INSERT INTO control_events ({", ".join(columns)})
         WITH {_APPROVALS}, {_DUTIES}, {_BOUNDS}
         SELECT {", ".join(name if sql == name else f"{sql} AS {name}" for name, sql in columns.items())}
         FROM (
-            SELECT run_key, {EVENT_KEY} AS event_key, {", ".join(_COPIED)}, effect, target_tenant, zone,
+            SELECT run_key, {EVENT_KEY} AS key, {", ".join(_COPIED)}, effect, target_tenant, zone,
                 {_principal("executor")} AS executed_by, {_principal("verifier")} AS verified_by,
                 break_glass AS own_break_glass,
                 {", ".join(f"toString({name}) AS own_{name}" for name in _INHERITED)}
-            FROM events PREWHERE run_key IN ({own_runs}) WHERE {IS_JUDGED} AND arrived <= {literal(arrived_by)}
+            FROM {own_events} AND {IS_JUDGED} AND arrived <= {literal(arrived_by)}
         ) AS judged
         LEFT JOIN (
             {WITH_PRECEDENCE}
             SELECT run_key AS reported_run, min(time) AS seen_at,
                 {", ".join(f"toString({reported(name)}) AS run_{name}" for name in _INHERITED)}
-            FROM events PREWHERE run_key IN ({own_runs}) WHERE is_report GROUP BY run_key
+            FROM {own_events} AND is_report GROUP BY run_key
         ) AS reports ON run_key = reported_run
         LEFT JOIN ({_chain_facts(batch)}) AS chain ON run_key = chain_run
         LEFT JOIN ({_answers(batch)}) AS asked ON run_key = asked_run AND intent_hash = asked_intent
-        SETTINGS use_skip_indexes = {int(batch.size <= RUNS_WORTH_AN_INDEX)}, max_block_size = 4096,
+        SETTINGS {unindexed}max_block_size = 4096,
             join_algorithm = 'hash', query_plan_join_swap_table = 0, optimize_on_insert = 0"""
     )
 
 
+def _events_of(run_keys: str, left_out: list[tuple[int, str]], since: datetime) -> str:
+    """Ends in a WHERE clause. The bound on time lets ClickHouse skip all that is older."""
+    other = catalog.pair_in("run_key", "toString(agent)", left_out)
+    return f"events PREWHERE run_key IN ({run_keys}) WHERE time >= {literal(since)} AND NOT {other}"
+
+
 def _chain_events(batch: Batch, where: str) -> str:
     """Each event once for every judged run in whose chain it is."""
-    stranger = catalog.pair_in("run_key", "toString(agent)", batch.strangers)
-    return f"""(SELECT * FROM events PREWHERE run_key IN (SELECT member_key FROM {batch.chains})
-            WHERE ({where}) AND NOT {stranger}) AS e
+    of_members = _events_of(f"SELECT member_key FROM {batch.chains}", batch.strangers, batch.since)
+    return f"""(SELECT * FROM {of_members} AND ({where})) AS e
         JOIN (SELECT run_key AS judged_run, member_key, depth FROM {batch.chains}) AS links
         ON cityHash64(run_id) = member_key"""
 

@@ -65,7 +65,9 @@ class ControlWatch(Watch):
         """Until a fleet has sent a control event, this is the only query. After that, any run may be in a chain."""
         if not look.new.size:
             return []
-        relevant = f"type = 'agent_run' OR {self._is_control}" if "waiting" in look.memo else self._is_control
+        relevant = (
+            f"type IN ('agent_run', 'refusal') OR {self._is_control}" if "waiting" in look.memo else self._is_control
+        )
         latest = self.database.value(f"SELECT maxOrNull(arrived) FROM events WHERE {look.new.sql} AND ({relevant})")
         return [Waiting(ranges=look.new.ranges, arrived_by=latest)] if latest else []
 
@@ -73,7 +75,7 @@ class ControlWatch(Watch):
         began = None
         for piece in Span(due.ranges).pieces(EVENTS_PER_BATCH):
             now = self.database.now()
-            if batch := link_chains(self.database, piece, self._is_control, now):
+            for batch in link_chains(self.database, piece, self._is_control, now):
                 write_facts(self.database, self.policy, batch, due.arrived_by)
                 began = began or now
         self._judged_at = look.moment.now

@@ -53,7 +53,7 @@ class Enforcement:
             counts = self._counts[row["agent"], row["environment"]][row["of_tool"]]
             for name in _COUNTS:
                 for check, count in row.get(f"{name}_by_check", ()):
-                    counts[check][name] += count
+                    counts[check][name] = max(count, counts[check][name])
 
     @cached_property
     def standings(self) -> dict[tuple[str, str], Standing]:
@@ -111,7 +111,7 @@ def _seen(viewer: Viewer, since: datetime, until: datetime) -> str:
 
 
 def _allowed_routes(database: Database, policy: Policy, viewer: Viewer, since: datetime, until: datetime) -> list[Row]:
-    """The judge spends nothing on a route that is plainly allowed, so these are counted from the runs' reports."""
+    """The judge spends nothing on a route that is plainly allowed, so the runs' reports are counted as well."""
     if not policy.routes:
         return []
     return database.rows(

@@ -166,14 +166,24 @@ def _covers(viewer: Viewer, row: Row) -> bool:
 
 
 def _events(database: Database, policy: Policy, run_ids: list[str]) -> list[Row]:
-    """Where there are too many, plain reads are the first to go, and then the events of distant runs."""
+    """Where there are too many, actions that failed no check are the first to go, and those of distant runs first."""
     sent = ", ".join(("type", "time", "run_id", "agent", "tenant", *FIELDS))
-    return database.rows(
-        f"""SELECT *, {IS_JUDGED} AS is_judged, count() OVER () AS total,
-            type = 'agent_run' AND data_class != '' AND {catalog.route_allowed(policy)} AS route_allowed
-        FROM (SELECT DISTINCT {sent}, {EVENT_KEY} AS event_key FROM events PREWHERE {of_runs(run_ids)})
-        ORDER BY effect = 'read' AND result = 'executed', indexOf({literal(run_ids)}, run_id), type = 'action', time
-        LIMIT {MOST_EVENTS}"""
+
+    def first(telling: str) -> list[Row]:
+        return database.rows(
+            f"""SELECT *, {IS_JUDGED} AS is_judged, count() OVER () AS total,
+                type = 'agent_run' AND data_class != '' AND {catalog.route_allowed(policy)} AS route_allowed
+            FROM (SELECT DISTINCT {sent}, {EVENT_KEY} AS event_key FROM events PREWHERE {of_runs(run_ids)})
+            ORDER BY type = 'action' AND NOT {telling}, indexOf({literal(run_ids)}, run_id), effect = 'read', time
+            LIMIT {MOST_EVENTS}"""
+        )
+
+    events = first("false")
+    if not events or events[0]["total"] <= MOST_EVENTS:
+        return events
+    return first(
+        f"""event_key IN (SELECT event_key FROM control_verdicts WHERE type = 'action' AND notEmpty(failed)
+            AND time IN (SELECT time FROM events PREWHERE {of_runs(run_ids)}) AND {one_of("run_id", run_ids)})"""
     )
 
 

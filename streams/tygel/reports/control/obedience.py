@@ -22,7 +22,7 @@ class Obedience(BaseModel):
     decided_at: datetime
     restored_at: datetime | None
     status: Literal["disobeyed", "obeyed", "not_measured"] = "not_measured"
-    seconds_to_obey: float | None = Field(None, description="From the decision to the last write that the cap forbade.")
+    seconds_to_obey: float | None = Field(None, description="From the decision to the last forbidden write so far.")
     forbidden_writes: int = Field(0, description="Those that ran, within `control.obey_within` or later.")
     late_writes: int = 0
     stopped: int = Field(0, description="Writes that were denied, and refusals of kind `autonomy`, under the cap.")

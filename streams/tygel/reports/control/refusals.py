@@ -67,7 +67,9 @@ def _reasons(verdict: Row) -> Iterator[tuple[str, str]]:
     """An approval cannot make up for a mandate, so it is not offered while one is missing."""
     for term, limits in denials(verdict["beyond"]).items():
         remedy = _BY_KIND["tenant" if "tenant" in limits else "mandate"][1]
-        yield f"room for its {', '.join(limits)} in the term {term}", remedy
-    if not verdict["beyond"]:
-        unmandated = "outside_mandate" in verdict["failed"]
-        yield from (_BY_CHECK[check] for check in (["outside_mandate"] if unmandated else verdict["failed"]))
+        yield f"the term {term} does not cover its {', '.join(limits)}", remedy
+    unmandated = "outside_mandate" in verdict["failed"]
+    for check in verdict["failed"]:
+        lack, remedy = _BY_CHECK[check]
+        if not (unmandated and remedy == _APPROVAL) and not (check == "outside_mandate" and verdict["beyond"]):
+            yield lack, remedy
