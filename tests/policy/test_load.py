@@ -54,6 +54,26 @@ def test_a_byte_order_mark_crlf_and_comments_change_nothing():
     assert parse_policy(saved).digest == parse_policy(POLICY).digest != load_policy(None).digest
 
 
+def test_letter_case_decimal_commas_and_no_break_spaces_change_nothing_but_names_keep_their_case():
+    clean = """\
+grants: [{agent: HR, level: shadow}]
+rules:
+  - {name: Stop, kind: blocker, by: agent, when: {type: heartbeat, stopping: true}, revoke_to: offline}
+  - name: failing
+    kind: limit
+    metric: failure
+    max_rate: 2.5%
+    by: [agent, tenant]
+false_alarms_per_year: 0.125
+"""
+    typed = clean.replace(".", ",").replace(": ", ":\N{NO-BREAK SPACE}")
+    for word in ("rules", "agent", "shadow", "blocker", "heartbeat", "true", "limit", "failure", "tenant", "offline"):
+        typed = typed.replace(word, word.title())
+    policy = parse_policy(typed)
+    assert policy.digest == parse_policy(clean).digest
+    assert (policy.grants[0].agent, policy.rules[0].name) == ("HR", "Stop")
+
+
 def test_aliases_that_multiply_are_refused():
     bomb = "a0: &a0 [x, x]\n" + "".join(f"a{i}: &a{i} [{f'*a{i - 1}, ' * 9}]\n" for i in range(1, 12))
     with pytest.raises(PolicyError, match="aliases included"):

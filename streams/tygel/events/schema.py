@@ -51,7 +51,7 @@ def _spec(schema: dict[str, Any]) -> FieldSpec:
     while "anyOf" in schema:
         schema = schema["anyOf"][0]
     kind = "time" if schema.get("format") == "date-time" else _KINDS[schema["type"]]
-    return FieldSpec(kind, tuple(schema.get("enum", ())))
+    return FieldSpec(kind, (schema["const"],) if "const" in schema else tuple(schema.get("enum", ())))
 
 
 if __name__ == "__main__":

@@ -26,22 +26,22 @@ class BlockerRule(Rule, frozen=True):
         """A misspelt field or value would never match, and the rule would look quiet."""
         if not when:
             raise ValueError("should name at least one field, such as `type: injection`")
-        _all_among("type", when.get("type", ()), list(EVENT_TYPES))
-        types = when.get("type", EVENT_TYPES)
-        _all_among("field", tuple(when), sorted({name for event_type in types for name in fields_of(event_type)}))
+        types = _among("type", when.get("type", tuple(EVENT_TYPES)), list(EVENT_TYPES))
+        _among("field", tuple(when), sorted({name for event_type in types for name in fields_of(event_type)}))
         for name, values in when.items():
             specs = [fields_of(event_type)[name] for event_type in types if name in fields_of(event_type)]
             if specs[0].kind == "flag":
-                _all_among(name, values, ["true", "false"])
+                when[name] = _among(name, values, ["true", "false"])
             elif specs[0].kind != "text":
                 raise ValueError(f"`{name}` is a {specs[0].kind}; only text and true or false can be matched")
             elif all(spec.choices for spec in specs):
-                _all_among(name, values, [choice for spec in specs for choice in spec.choices])
+                when[name] = _among(name, values, [choice for spec in specs for choice in spec.choices])
         return when
 
 
-def _all_among(what: str, values: tuple[str, ...], known: list[str]) -> None:
+def _among(what: str, values: tuple[str, ...], known: list[str]) -> tuple[str, ...]:
     for value in values:
-        if value not in known:
-            nearest = get_close_matches(value, known, n=1, cutoff=0)[0]
+        if value.lower() not in known:
+            nearest = get_close_matches(value.lower(), known, n=1, cutoff=0)[0]
             raise ValueError(f"no such event has the {what} `{value}`; did you mean `{nearest}`?")
+    return tuple(value.lower() for value in values)

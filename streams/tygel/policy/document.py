@@ -39,11 +39,15 @@ def read_document(content: bytes | str, name: str) -> Document:
         raise PolicyError(f"{name}: larger than the limit of {MAX_BYTES:,} bytes")
     document = Document(name)
     try:
-        root = yaml.compose(content, yaml.SafeLoader)
+        loader = yaml.SafeLoader(content)
+        # Pasted from a web page, they look like spaces, and YAML would make them part of a key or a name.
+        loader.buffer = loader.buffer.replace("\N{NO-BREAK SPACE}", " ")
+        root = loader.get_single_node()
     except yaml.MarkedYAMLError as error:
         # The error's own text quotes the line, which may hold a hook's secret address.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise PolicyError(f"{name}:{line}: not valid YAML: {error.problem}") from None
+        cause = "indent with spaces, not tabs" if "character '\\t'" in str(error.problem) else error.problem
+        raise PolicyError(f"{name}:{line}: not valid YAML: {cause}") from None
     except yaml.reader.ReaderError as error:
         raise PolicyError(f"{name}: not UTF-8 text: {error.reason} at position {error.position}") from None
     except RecursionError:
@@ -77,11 +81,12 @@ def _mapping(node: yaml.MappingNode, path: Path, document: Document) -> dict[str
     for key, value in node.value:
         if not isinstance(key, yaml.ScalarNode):
             raise PolicyError(document.problem(path, "a key should be a plain name"))
-        place = (*path, key.value)
+        name = key.value.lower()
+        place = (*path, name)
         document.lines[place] = key.start_mark.line + 1
-        if key.value in values:
+        if name in values:
             raise PolicyError(document.problem(place, f"`{key.value}` is given twice"))
-        values[key.value] = _plain(value, place, document)
+        values[name] = _plain(value, place, document)
     merged = values.pop("<<", [])
     for inherited in merged if isinstance(merged, list) else [merged]:
         if not isinstance(inherited, dict):

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 from difflib import get_close_matches
-from functools import cache
+from functools import cache, reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any, get_args
 
@@ -16,6 +17,8 @@ from tygel.policy.model import Policy
 
 MAX_PROBLEMS = 20
 _flag = TypeAdapter(bool)
+# 1,000 could be one or a thousand, and stays refused.
+_DECIMAL_COMMA = re.compile(r"(?![1-9]\d{0,2},\d{3}$)\d+,\d+ ?%?")
 
 
 def load_policy(file: Path | None) -> Policy:
@@ -38,11 +41,30 @@ def parse_policy(content: bytes | str, name: str = "policy") -> Policy:
     }
     if isinstance(data.setdefault("rules", []), list):
         data["rules"] = _over_defaults(data["rules"], document, keep_others=_wants_defaults(data))
-    try:
-        return Policy.model_validate(data)
-    except ValidationError as error:
-        problems = (_problem(details, data, document) for details in error.errors()[:MAX_PROBLEMS])
-        raise PolicyError("\n".join(dict.fromkeys(problems))) from None
+    while True:
+        try:
+            return Policy.model_validate(data)
+        except ValidationError as error:
+            errors = error.errors()
+        if not [details for details in errors if _respell(details, data)]:
+            problems = (_problem(details, data, document) for details in errors[:MAX_PROBLEMS])
+            raise PolicyError("\n".join(dict.fromkeys(problems)))
+
+
+def _respell(details: ErrorDetails, data: Any) -> bool:
+    """Mends a choice in other letter case, or a decimal comma. Only the types know which values are not names."""
+    path = [*_data_path(details["loc"], data), *(["kind"] if details["type"] == "union_tag_invalid" else [])]
+    if not path or not isinstance(value := (holder := reduce(getitem, path[:-1], data))[path[-1]], str):
+        return False
+    if details["type"] in ("literal_error", "union_tag_invalid") and value.lower() in _choices(details):
+        holder[path[-1]] = value.lower()
+    elif details["type"] == "float_parsing" and _DECIMAL_COMMA.fullmatch(value):
+        holder[path[-1]] = value.replace(",", ".")
+    return bool(holder[path[-1]] != value)
+
+
+def _choices(details: ErrorDetails) -> list[str]:
+    return re.findall(r"'([^']+)'", details["ctx"].get("expected") or details["ctx"]["expected_tags"])
 
 
 def _wants_defaults(data: dict[str, Any]) -> bool:
@@ -90,7 +112,7 @@ def _problem(details: ErrorDetails, data: Any, document: Document) -> str:
             typo = get_close_matches("kind", value) if isinstance(value, dict) else []
             message = f"unknown key `{typo[0]}`; did you mean `kind`?" if typo else "`kind` is required"
         case "literal_error" | "union_tag_invalid":
-            choices = re.findall(r"'([^']+)'", context.get("expected") or context["expected_tags"])
+            choices = _choices(details)
             if "tag" in context:
                 path, key, value = (*path, "kind"), "kind", context["tag"]
             what = f"unknown key `{value}`" if details["loc"][-1] == "[key]" else f"`{key}` cannot be `{value}`"

@@ -1,0 +1,3 @@
+rules:
+	- {name: hijacked}
+# policy:2: not valid YAML: indent with spaces
