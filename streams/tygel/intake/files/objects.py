@@ -56,7 +56,7 @@ def _piece(name: str, texts: list[bytes], lines: list[int], reading: Reading) ->
     for index, text in enumerate(texts):
         try:
             texts[index] = _respelled(text, reading)
-        except Ambiguous as cause:
+        except (Ambiguous, cloudevents.BadCloudEvent) as cause:
             piece.faults[index] = str(cause)
     return piece
 
