@@ -3,7 +3,7 @@ import time
 from tests.cluster.consuming import consuming
 from tests.support.events import run
 from tests.support.server import eventually
-from tygel.intake.kafka import consumer
+from tygel.intake.kafka import consumer, reader
 from tygel.store.migrate import migrate
 from tygel.store.writer import SharedWriter, Writer
 
@@ -19,7 +19,7 @@ class CountingWriter(SharedWriter):
 
 
 def test_while_the_store_hangs_few_batches_are_taken_and_none_committed(monkeypatch, topics, database):
-    monkeypatch.setattr(consumer, "BATCH_RECORDS", (16, 100))
+    monkeypatch.setattr(reader, "MOST_RECORDS", 100)
     migrate(database)
     writer = CountingWriter(Writer(database))
     topics.create().send(*(run(f"r-{i}", i) for i in range(RECORDS)))

@@ -76,12 +76,27 @@ def test_records_of_one_event_or_many_lines_are_read_in_every_codec(worker, topi
 
 def test_poison_is_rejected_alone_with_its_place_and_without_its_text(worker, topics):
     first, last = texts(run(f"poison-{i}", wall_clock(), agent="poisoned") for i in range(2))
+    earlier = len(topics.read(topics.rejected))
     topics.send(first, b'{"private":', b"\xff", None, first + last, last)
     eventually(lambda: worker.counts("poisoned") == {"runs": 2} and not topics.uncommitted())
-    notes = topics.read(topics.rejected)
+    notes = topics.read(topics.rejected)[earlier:]
     assert len({(note["topic"], note["partition"], note["offset"]) for note in notes}) == len(notes) == 4
     assert all(note["reason"] for note in notes)
     assert "private" not in json.dumps(notes) + worker.log
+
+
+def test_a_header_that_is_not_utf8_costs_its_own_batch_and_no_more(worker, topics):
+    class NotText(str):
+        def encode(self, *_):
+            return b"\xff"
+
+    lines = texts(run(f"header-{i}", wall_clock(), agent="headers") for i in range(7))
+    with closing(topics.producer()) as producer:
+        for index, line in enumerate(lines):
+            headers = [(NotText("x"), b"")] if index == 3 else []
+            producer.send(topics.names[0], line, partition=index % 2, headers=headers).get(30)
+    eventually(lambda: worker.counts("headers") == {"runs": 6} and not topics.uncommitted())
+    assert ["not UTF-8" in note["reason"] for note in topics.read(topics.rejected)].count(True) == 1
 
 
 def test_an_aborted_transaction_is_not_counted_and_leaves_no_lag(worker, topics):

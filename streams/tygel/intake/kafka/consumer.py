@@ -8,14 +8,14 @@ import json
 import logging
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
-from itertools import chain
 from typing import Any
 
-from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, ConsumerRecord, TopicPartition
+from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 from aiokafka.errors import KafkaError
 
 from tygel.clock import rfc3339, wall_clock
 from tygel.events.validate import Batch
+from tygel.intake.kafka.reader import BATCH_BYTES, MOST_RECORDS, Fetched, Reader, Undecodable
 from tygel.intake.kafka.settings import KafkaSettings
 from tygel.intake.receive import receive
 from tygel.intake.records import batch_of
@@ -27,8 +27,6 @@ log = logging.getLogger(__name__)
 
 # A worker that is silent for this long loses its partitions, and its office if it is the judge.
 SESSION_SECONDS = 8
-BATCH_BYTES = 8 * 1024 * 1024
-BATCH_RECORDS = (16, 20_000)
 # An insert costs the same however small, so the broker gathers records for this long unless it has a backlog.
 LINGER_MS = 100
 # While this many batches wait for ClickHouse, nothing more is fetched.
@@ -102,27 +100,16 @@ class BatchConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
         log.info("consuming %d partitions of %s", len(assigned), ", ".join(self._settings.topics))
 
     async def _fetch(self, tasks: asyncio.TaskGroup) -> None:
-        fewest, most = BATCH_RECORDS
-        room = fewest
+        reader = Reader(self._consumer)
         while not self._leaving:
-            fetched = await self._consumer.getmany(timeout_ms=500, max_records=room)
             stored = None
-            if records := list(chain.from_iterable(fetched.values())):
-                # Records can be large, and compressed a thousand times over, so their size sets how many are taken.
-                sample = records[:: len(records) // 64 + 1]
-                size = 1 + sum(len(record.value or b"") for record in sample) // len(sample)
-                room = max(fewest, min(most, 16 * room, BATCH_BYTES // size))
+            if records := await reader.take():
                 batch = batch_of(records, self._policy())
                 stored = tasks.create_task(self._store(batch, _notes(batch, records)))
-                del records, fetched, sample, batch
-            await self._unstored.put((stored, await self._positions()))
+                del records, batch
+            await self._unstored.put((stored, await reader.positions()))
             # Lets the insert and the next fetch begin, so that they overlap with validating.
             await asyncio.sleep(0)
-
-    async def _positions(self) -> dict[TopicPartition, int]:
-        """These also pass the markers of transactions, which no record's offset does."""
-        held = self._consumer.assignment
-        return {partition: await self._consumer.position(partition) for partition in held() if partition in held()}
 
     async def _store(self, batch: Batch, notes: list[bytes]) -> None:
         while True:
@@ -154,11 +141,12 @@ class BatchConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
             self._unstored.task_done()
 
 
-def _notes(batch: Batch, records: Sequence[ConsumerRecord]) -> list[bytes]:
+def _notes(batch: Batch, records: Sequence[Fetched]) -> list[bytes]:
     """Where each rejected event is and why, and nothing of its text."""
     notes = []
-    for rejection in batch.rejected[: BATCH_RECORDS[1]]:
+    for rejection in batch.rejected[:MOST_RECORDS]:
         record = records[rejection.index]
         place = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
-        notes.append(json.dumps({"time": rfc3339(wall_clock()), **place, "reason": rejection.reason}).encode())
+        reason = record.reason if isinstance(record, Undecodable) else rejection.reason
+        notes.append(json.dumps({"time": rfc3339(wall_clock()), **place, "reason": reason}).encode())
     return notes
