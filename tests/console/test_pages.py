@@ -16,7 +16,7 @@ STICKING_OUT = """() => [...document.querySelectorAll("main *:not(thead *, svg *
 def test_every_link_leads_to_a_page(pages):
     assert {address: answer.status_code for address, answer in pages.items() if answer.status_code != 200} == {}
     kinds = {urlsplit(address).path.split("/")[1] for address in pages}
-    assert kinds >= {"", "agent", "compare", "triggers", "decisions", "threats", "finding"}
+    assert kinds >= {"", "agent", "compare", "triggers", "decisions", "threats", "finding", "run", "control"}
 
 
 def test_markup_stays_text_on_a_phone_and_nothing_is_asked_of_another_host(site, pages, new_tab):
@@ -55,12 +55,13 @@ def test_the_first_screen_of_a_phone_says_what_why_which_version_and_what_to_do(
     for said in ("revoked", "support", trigger.summary, "bounded autonomy", "p-8", "Roll back to prompt p-7"):
         expect(page.locator("main").get_by_text(said).first).to_be_in_viewport()
     expect(page.locator("#what")).to_contain_text("Each write needs approval")
+    expect(page.locator("#what")).to_contain_text("No action or refusal was reported under this cap")
     expect(page.locator("#next code")).to_contain_text(f"tygel restore {trigger.id}")
     expect(page.locator("#evidence")).to_contain_text(f"{trigger.evidence['k']} of {trigger.evidence['n']} runs")
     expect(page.locator("#evidence")).to_contain_text("wrong_answer")
     expect(page.locator("#chart .legend")).to_contain_text("prompt p-8")
     expect(page.locator("#deliveries")).to_contain_text("gateway: pending")
-    expect(page.locator("#history")).to_contain_text("p-7 → p-8")
+    expect(page.locator("#history")).to_contain_text("prompt_version p-7")
 
     page.get_by_role("link", name="Compare the two").click()
     expect(page.locator("#sides dd")).to_have_text(["prompt p-7", "prompt p-8"])

@@ -146,7 +146,7 @@ def walk(site, token=OWNER_TOKEN):
         varied = sorted(query.keys() & {"period", "show", "page"})
         plain_run = parts.path == "/run" and "support-" in address
         kind = (parts.path, *varied) if (varied and parts.path != "/finding") or plain_run else address
-        if kind not in kinds and parts.path not in ("/run", "/control"):
+        if kind not in kinds:
             kinds.add(kind)
             answers[address] = site.page(address, token)
             links = re.findall(r'<a [^>]*?href="([^"#]*)', answers[address].text)

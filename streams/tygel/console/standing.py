@@ -13,6 +13,7 @@ from tygel.reports.reviews import Review, reviews_owed
 from tygel.web.access import Caller
 
 MOST_TRIGGERS, MOST_CHANGES = 6, 3
+_SEVERITY = {"info": 0, "warning": 1, "critical": 2}
 
 
 @dataclass(frozen=True)
@@ -72,4 +73,4 @@ def level_changes(book: Book, caller: Caller) -> Iterator[Entry]:
 def _urgency(trigger: Trigger) -> tuple[object, ...]:
     if trigger.status != "firing":
         return False, trigger.closed_at or trigger.time
-    return True, trigger.caps, trigger.kind in ("blocker", "control"), trigger.severity == "critical", trigger.time
+    return True, trigger.caps, trigger.kind in ("blocker", "control"), _SEVERITY.get(trigger.severity, 1), trigger.time

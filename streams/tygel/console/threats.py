@@ -9,7 +9,7 @@ from tygel.console.page import Reader, only, page_router, render
 from tygel.console.paging import PageNumber, queried_page
 from tygel.console.words import runs_that
 from tygel.reports.period import Period, PeriodName, period_of, rates_over, sums_of
-from tygel.reports.threats import FINDING_KEYS, MOST_CHECKED, Threats, unattributed
+from tygel.reports.threats import FINDING_KEYS, LONGEST_CHECKED, MOST_CHECKED, Threats, unattributed
 from tygel.web.access import Caller
 from tygel.web.services import Monitor, Services
 
@@ -30,7 +30,8 @@ def threats_page(
     shown, threats = _threats(services, viewer, period)
     metrics = ("injection", "attack_success", "unscanned")
     steps = rates_over(services.database, shown, viewer.sql_on_counts(), metrics)[()]
-    overdue_if_before = services.ledger.clock() - services.policy.run_timeout
+    now = services.ledger.clock()
+    arrived_since = max(shown.start, now - LONGEST_CHECKED)
     return render(
         request,
         "threats.html",
@@ -43,7 +44,8 @@ def threats_page(
         ],
         findings=queried_page(threats.findings, page),
         incidents=queried_page(threats.incidents, incidents),
-        unattributed=unattributed(services.database, shown.start, overdue_if_before, viewer.sql()),
+        unattributed=unattributed(services.database, arrived_since, now - services.policy.run_timeout, viewer.sql()),
+        arrived_since=arrived_since,
         most_checked=MOST_CHECKED,
     )
 

@@ -15,6 +15,7 @@ from tygel.console.paging import PageNumber, page_of
 from tygel.console.standing import by_urgency
 from tygel.console.steps import steps_for
 from tygel.console.words import runs_that, short
+from tygel.reports.control.obedience import obedience_to
 from tygel.reports.deliveries import announcements_of, deliveries_of
 from tygel.reports.drain import drain_of
 from tygel.reports.reviews import reviews_owed
@@ -67,11 +68,12 @@ def trigger_page(request: Request, services: Monitor, caller: Reader, trigger_id
     try:
         story = story_of(database, book, policy, trigger, caller.sql_on_counts())
         drain = drain_of(database, policy, trigger, caller.sql())
+        obedience = obedience_to(database, caller, [trigger])
         deliveries = deliveries_of(database, book, messages)
     except StoreError as error:
         # What was revoked, why, and the next step are all in memory.
         log.warning("a trigger's page lacks its runs: %s", error)
-        story, drain, deliveries = None, None, []
+        story, drain, obedience, deliveries = None, None, [], []
     return render(
         request,
         "trigger.html",
@@ -85,6 +87,7 @@ def trigger_page(request: Request, services: Monitor, caller: Reader, trigger_id
         story=story,
         tones=_tones(trigger),
         drain=drain,
+        obedience=obedience,
         review=next((review for review in reviews_owed(book) if review.id == trigger.id), None),
         reference_name=_reference_name(trigger),
         messages=messages,

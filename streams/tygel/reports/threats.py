@@ -4,15 +4,15 @@
 """
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from tygel.store.database import Database, Row
 from tygel.store.sql import literal, within
 
 FINDING_KEYS = ("result", "pattern_id", "source", "content_hash")
 SAMPLES = 3
-# Looking for their runs costs memory, so only this many of the newest events are checked.
-MOST_CHECKED = 200_000
+# Looking for their runs costs memory, so only the newest events are checked.
+MOST_CHECKED, LONGEST_CHECKED = 200_000, timedelta(days=1)
 
 _FINDING = "type = 'injection' AND result != 'no_match'"
 _WORST_FIRST = "indexOf(['succeeded', 'detected', 'blocked'], result)"
@@ -30,7 +30,7 @@ class Threats:
         """One row for each result, pattern, source and content."""
         keys = ", ".join(FINDING_KEYS)
         return self.database.rows(
-            f"""SELECT {keys}, uniqExact(run_id) AS runs, max(time) AS last, max(scan_basis) AS basis,
+            f"""SELECT {keys}, uniqExact(run_key) AS runs, max(time) AS last, max(scan_basis) AS basis,
                 min(run_id) AS some_run, min(agent) AS some_agent, uniqExactIf(agent, agent != '') AS agents,
                 count() OVER () AS total
             FROM {self._attributed(_FINDING, f"{keys}, scan_basis")}
@@ -62,7 +62,7 @@ class Threats:
     def _attributed(self, condition: str, columns: str) -> str:
         wanted = f"FROM events PREWHERE {condition} AND time >= {literal(self.since)}"
         return f"""(
-            SELECT time, run_id, {columns},
+            SELECT time, run_id, sent.run_key AS run_key, {columns},
                 if(own_agent = '', run_agent, own_agent) AS agent, if(own_tenant = '', run_tenant, own_tenant) AS tenant
             FROM (SELECT time, run_id, run_key, agent AS own_agent, tenant AS own_tenant, {columns} {wanted}) AS sent
             LEFT JOIN (
