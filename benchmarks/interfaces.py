@@ -2,19 +2,22 @@
 
 Each store is filled by `benchmarks.stored`, and gets its triggers from succeeded injections that are sent over HTTP.
 A figure is the median wall time of `--times` calls, after one to warm up, on an embedded server that has settled.
-A command's time includes starting Python. The routes come from /openapi.json, so a new one is timed or stops this.
+In brackets is the CPU time, in steps of 10 ms: the server's, with its judging meanwhile, plus a command's own.
+A command runs once, and its time includes starting Python.
+The routes come from /openapi.json, so a new one is timed or stops this.
 Start-up ends when /readyz answers 200, and a restart follows SIGTERM. Idle is with no events and no requests.
 """
 
 import argparse
 import json
+import os
 import shutil
 import signal
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -55,7 +58,9 @@ READING_COMMANDS = (
     "explain {trigger}",
     "drain {trigger}",
     "compare {agent},prompt=p-0 prompt=p-1",
+    "gate {agent}",
     "evaluations",
+    "canaries",
     "reviews",
     "audit verify",
     "export --since 10m",
@@ -87,8 +92,19 @@ class Size:
         return f"{self.runs:,} runs, {self.configurations:,} configurations, {self.triggers:,} triggers"
 
 
-def milliseconds(work: Callable[[], object], times: int = 1) -> str:
-    return f"{1000 * median_seconds(work, times):,.0f} ms"
+def timed(work: Callable[[], object], cpu: Callable[[], float], times: int = 1) -> str:
+    before = cpu()
+    wall = median_seconds(work, times)
+    return f"{1000 * wall:,.0f} ms ({1000 * (cpu() - before) / times:,.0f})"
+
+
+def cpu_of(server: Server) -> float:
+    """Nothing, before it has started and once it has ended."""
+    return cpu_seconds(server.process.pid) if server.process and server.process.poll() is None else 0
+
+
+def cpu_with_commands(server: Server) -> float:
+    return cpu_of(server) + sum(os.times()[2:4])
 
 
 def fill(server: Server, size: Size, filled: Path | None) -> None:
@@ -120,9 +136,9 @@ def raise_triggers(server: Server, count: int) -> str:
 
 
 def share_of_a_core(server: Server, seconds: float) -> float:
-    before = cpu_seconds(server.process.pid)
+    before = cpu_of(server)
     time.sleep(seconds)
-    return (cpu_seconds(server.process.pid) - before) / seconds
+    return (cpu_of(server) - before) / seconds
 
 
 def routes(server: Server) -> Iterator[str]:
@@ -132,30 +148,39 @@ def routes(server: Server) -> Iterator[str]:
     yield "/openapi.json"
 
 
-def time_addresses(server: Server, addresses: Iterator[str], known: dict[str, str], times: int) -> Figures:
+def time_addresses(server: Server, addresses: Iterable[str], known: dict[str, str], times: int) -> Figures:
     figures = {}
     for address in addresses:
         get = partial(server.http.get, address.format(**known), timeout=600)
         status = get().status_code
-        figures[f"`{address}`"] = milliseconds(get, times) if status == 200 else f"failed: {status}"
+        figures[f"`{address}`"] = timed(get, partial(cpu_of, server), times) if status == 200 else f"failed: {status}"
     return figures
 
 
 def time_commands(server: Server, known: dict[str, str]) -> Figures:
-    figures, reaching = {}, {"TYGEL_URL": server.url, "TYGEL_DATA": str(server.data)}
+    figures = {}
     for command in (*READING_COMMANDS, *WRITING_COMMANDS):
-        began = time.perf_counter()
-        done = tygel(*(word.format(**known) for word in command.split()), env=reaching)
-        failure = f"failed: {json.dumps(done.stderr[-200:])}" if done.returncode and done.stderr else ""
-        figures[f"`tygel {command}`"] = failure or f"{1000 * (time.perf_counter() - began):,.0f} ms"
+        words = [word.format(**known) for word in command.split()]
+        try:
+            figure = timed(partial(run_command, server, words), partial(cpu_with_commands, server))
+        except subprocess.CalledProcessError as error:
+            figure = f"failed: {json.dumps(error.stderr[-200:])}"
+        figures[f"`tygel {command}`"] = figure
     return figures
+
+
+def run_command(server: Server, words: list[str]) -> None:
+    done = tygel(*words, env={"TYGEL_URL": server.url, "TYGEL_DATA": str(server.data)})
+    # Some commands report what they found in their exit code, but only a failure writes to stderr as well.
+    if done.stderr:
+        done.check_returncode()
 
 
 def measure(folder: Path, size: Size, times: int, filled: Path | None = None) -> dict[str, Figures]:
     server = Server(folder, POLICY)
     fill(server, size, filled)
     try:
-        process = {"Start-up": milliseconds(server.start)}
+        process = {"Start-up": timed(server.start, partial(cpu_of, server))}
         known = {"agent": "agent-0", "run": "hijacked-0", "trigger": raise_triggers(server, size.triggers)}
         known["file"] = str(write_lines(folder / "events.jsonl", [run(f"r-{n}", wall_clock()) for n in range(1000)]))
         # The first looks read the whole store. One that never settles shows in the idle figure.
@@ -164,13 +189,13 @@ def measure(folder: Path, size: Size, times: int, filled: Path | None = None) ->
         process["Idle CPU"] = f"{share_of_a_core(server, IDLE_SECONDS):.1%} of a core"
         process["Idle resident memory"] = f"{psutil.Process(server.process.pid).memory_info().rss / 2**20:,.0f} MB"
         tables = {
-            "Page": time_addresses(server, iter(PAGES), known, times),
+            "Page": time_addresses(server, PAGES, known, times),
             "Route": time_addresses(server, routes(server), known, times),
             "Command": time_commands(server, known),
         }
         process["Peak resident memory"] = f"{peak_megabytes(server.process.pid):,.0f} MB"
-        process["Stopping"] = milliseconds(partial(server.kill, signal.SIGTERM))
-        process["Restart"] = milliseconds(server.start)
+        process["Stopping"] = f"{1000 * median_seconds(partial(server.kill, signal.SIGTERM), 1):,.0f} ms"
+        process["Restart"] = timed(server.start, partial(cpu_of, server))
     finally:
         server.kill()
     return {"Process": process, **tables}
