@@ -1,5 +1,9 @@
 """How high the rate of each kind of work may be without anything having changed, learnt from the buckets before.
 
+The estimate takes in every bucket as it passes, so one that starts too low corrects itself before it can give much
+evidence, and needs only a small margin. A ceiling, which has a large margin and never rises, keeps a slow regression
+from raising its own limit.
+
 Work nests: a pool (an agent) holds tasks, and a task holds strata (its tenants). While the mix is like the
 baseline's, the errors of the strata's estimates cancel, so only the pool's own error needs a margin, however many
 strata there are. Work whose share surges gets a margin of its own.
@@ -18,10 +22,12 @@ from tygel.detect.timeline import Floats, Ints, Memory, Timeline
 MIN_BASELINE_RUNS = 200
 # Series that pool many agents can use baselines that are too small to judge one agent by.
 MIN_POOLED_RUNS = 40
-# An estimate is made again each time its runs have grown this much.
+# In standard errors.
+SURGE_MARGIN = 1
+# A ceiling is worked out again each time its runs have grown this much.
 GROWTH = 1.5
-# The chance that a bound is too low. A pool's is this share of its yearly budget, within these limits.
-RISK_SHARE, RISKS = 0.01, (1e-7, 3e-4)
+# The chance that a ceiling is too low. A pool's is this share of its yearly budget, within these limits.
+RISK_SHARE, RISKS = 0.001, (1e-9, 1e-4)
 STRATUM_RISK = 5e-4
 # An estimate leans on that of the level above, as if by this many bad runs.
 PRIOR = 1.0
@@ -62,15 +68,23 @@ class _Past:
         runs, bad, calm_runs, calm_bad = (line.sum_before(v, memory, str(i)) for i, v in enumerate(sums))
         return cls(line, sums[0], runs, bad, calm_runs, calm_bad, dispersion[line.row_of_point])
 
+    def with_margin(self, errors: float) -> Floats:
+        """The calm rate, with one more bad run and this many standard errors."""
+        spread = np.sqrt(self.dispersion * (self.calm_bad + self.dispersion))
+        extra = errors * spread + (1 + errors**2 / 3) * self.dispersion
+        rate: Floats = np.minimum(1, (self.calm_bad + extra) / np.maximum(self.calm_runs, 1e-9))
+        return rate
+
 
 @dataclass(frozen=True)
 class _Estimate:
     """For each point of a timeline."""
 
     line: Timeline
-    # The rate of all earlier runs, and that rate with its share of the pool's margin.
+    # The rate of all earlier runs, and that rate with its share of the pool's small and large margins.
     rate: Floats
     lenient: Floats
+    cautious: Floats
     usual: Floats
     bound: Floats
 
@@ -96,37 +110,35 @@ def baseline_of(levels: Sequence[Timeline], n: Floats, k: Floats, alarms_per_yea
 def _of_pool(pool: _Past, risk: Floats, memory: Memory) -> _Estimate:
     line, stage = pool.line, _stage(pool.runs)
     due = stage > line.previous(stage, memory, "stage")
-    runs, bad = pool.calm_runs[due], pool.calm_bad[due]
-    rate = line.latest(due, bad / np.maximum(runs, 1e-9), memory, "rate", fill=0)
-    lenient = line.latest(due, upper_bound(bad, runs, pool.dispersion[due], risk[due]), memory, "lenient", fill=1)
-    return _Estimate(line, rate, lenient, rate, lenient)
+    bound = upper_bound(pool.calm_bad[due], pool.calm_runs[due], pool.dispersion[due], risk[due])
+    rate, lenient = pool.calm_bad / np.maximum(pool.calm_runs, 1e-9), pool.with_margin(0)
+    return _Estimate(line, rate, lenient, line.latest(due, bound, memory, "cautious", fill=1), rate, lenient)
 
 
 def _within(above: _Estimate, past: _Past, pool: _Past, memory: Memory) -> _Estimate:
     line = past.line
     parent, in_pool = line.points_in(above.line), line.points_in(pool.line)
+    parent_rate, parent_lenient = above.rate[parent], above.lenient[parent]
+    ratio = (past.calm_bad + PRIOR) / (past.calm_runs * parent_rate + PRIOR)
+    rate, lenient, cautious = (np.minimum(1, ratio * v) for v in (parent_rate, parent_lenient, above.cautious[parent]))
+
     stage = _stage(past.runs) + _stage(pool.runs)[in_pool]
     due = stage > line.previous(stage, memory, "stage")
-
-    parent_rate = above.rate[parent[due]]
-    ratio = (past.calm_bad[due] + PRIOR) / (past.calm_runs[due] * parent_rate + PRIOR)
-    lenient_now = np.minimum(1, above.lenient[parent[due]] * ratio)
-    rate_now = np.minimum(1, parent_rate * ratio)
-    rate = line.latest(due, rate_now, memory, "rate", fill=0)
-    lenient = line.latest(due, lenient_now, memory, "lenient", fill=1)
-
-    # The strict bound only ever tightens, so a slow regression cannot raise its own limit.
-    strict_now = np.maximum(lenient_now, upper_bound(past.bad[due], past.runs[due], past.dispersion[due], STRATUM_RISK))
-    tightest = line.only(due).least_so_far(strict_now, memory, "tightest", fill=1)
-    strict = line.latest(due, tightest, memory, "strict", fill=1)
+    bound_now = np.maximum(
+        cautious[due], upper_bound(past.bad[due], past.runs[due], past.dispersion[due], STRATUM_RISK)
+    )
+    tightest = line.only(due).least_so_far(bound_now, memory, "tightest", fill=1)
     tightened = due.copy()
-    tightened[due] = strict_now <= tightest
-    usual = line.latest(tightened, rate_now[tightened[due]], memory, "usual", fill=0)
+    tightened[due] = bound_now <= tightest
+    usual = line.latest(tightened, rate[tightened], memory, "usual", fill=0)
+    margin = (bound_now[tightened[due]] - rate[tightened]) / np.sqrt(past.dispersion[tightened])
+    # The first ceilings are set before anyone knows how much the rate varies by the hour.
+    ceiling = usual + np.sqrt(past.dispersion) * line.latest(tightened, margin, memory, "margin", fill=1)
 
     # Where the level above has widened its bound for a surge, this one widens with it.
-    widened = lenient * np.maximum(1, above.bound / above.lenient)[parent]
-    surge = _surge(past, pool, in_pool, memory)
-    return _Estimate(line, rate, lenient, usual, np.minimum(strict, widened + surge * (strict - widened)))
+    widened = lenient * np.maximum(1, above.bound[parent] / parent_lenient)
+    widened += _surge(past, pool, in_pool, memory) * np.maximum(0, past.with_margin(SURGE_MARGIN) - widened)
+    return _Estimate(line, rate, lenient, cautious, np.minimum(usual, rate), np.minimum(ceiling, widened))
 
 
 def _surge(past: _Past, pool: _Past, in_pool: Ints, memory: Memory) -> Floats:

@@ -10,7 +10,9 @@ from tygel.detect.timeline import Flags, Floats, Memory, Timeline
 
 BUCKET_SECONDS = 300
 # A release that is bad from its start needs three buckets and not five. Two would not outlast a ten-minute outage.
-RELEASE_SECONDS, BOOST = 3 * BUCKET_SECONDS, 1.42
+RELEASE_BUCKETS, BOOST = 3, 1.42
+# A busy one does more harm meanwhile, and needs fewer still: two at twice this many runs each, one at eight times.
+BUSY_RUNS = 25
 
 
 @dataclass(frozen=True)
@@ -51,11 +53,12 @@ def pooled_healthy(series: Timeline, agents: Timeline, rows: Judged, factor: flo
     return healthy
 
 
-def boosted_until(series: Timeline, n: Floats, memory: Memory) -> Floats:
+def boosted_until(series: Timeline, n: Floats, width: int, memory: Memory) -> Floats:
     """For each point, when its series stops being a new release. One that had a baseline from its start is that."""
     born = series.births(memory)
     first = series.time == born
-    return series.latest(first, (born[first] + RELEASE_SECONDS) * (n[first] > 0), memory, "boosted until", fill=0)
+    until = born[first] + RELEASE_BUCKETS * width
+    return series.latest(first, until * (n[first] > 0), memory, "boosted until", fill=0)
 
 
 def _mean(series: Timeline, n: Floats, values: Floats, runs: Floats) -> Floats:

@@ -11,7 +11,9 @@ import numpy as np
 
 from tygel.detect.timeline import HUGE, Flags, Floats, Memory, Timeline, solve
 
-ANY_CHANGE = np.array([1.25, 1.5, 2, 3, 5, 9, 17])
+# How the budget is shared among the odds ratios. Too small a share costs the most runs where the change is small.
+SHARES = {1.25: 0.12, 1.5: 0.25, 2: 0.27, 3: 0.19, 5: 0.1, 9: 0.045, 17: 0.025}
+ANY_CHANGE = np.array(list(SHARES))
 # These bets lose on a rate that is less than about twice the healthy one.
 LARGE_CHANGE = ANY_CHANGE[ANY_CHANGE >= 3]
 SECONDS_PER_YEAR = 31_536_000
@@ -69,7 +71,8 @@ def wealth_after(growth: Floats, stake: Floats, first: Flags, carried: Floats) -
     return added if first.all() else solve(np.where(first[:, None], 0, growth), added)
 
 
-def mean_of(wealth: Floats) -> Floats:
+def mean_of(wealth: Floats, odds: Floats) -> Floats:
     """A series alarms when this reaches 1."""
-    mean: Floats = wealth @ np.full(wealth.shape[1], 1 / wealth.shape[1])
+    shares = np.array([SHARES[ratio] for ratio in odds.tolist()])
+    mean: Floats = wealth @ (shares / shares.sum())
     return mean

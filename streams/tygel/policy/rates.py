@@ -1,12 +1,13 @@
 """The rules that judge a rate."""
 
+from datetime import timedelta
 from typing import Annotated, ClassVar, Literal, Self, get_args
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from tygel.events.types import VERSION_KEYS
 from tygel.policy.rule import BY_AGENT, Rule
-from tygel.policy.values import Names, Rate
+from tygel.policy.values import Duration, Names, Rate
 
 MeasureName = Literal["latency", "cost", "tokens", "decision_time"]
 MetricName = Literal[
@@ -24,6 +25,7 @@ MetricName = Literal[
 ]
 Percentile = Literal["p90", "p99"]
 Factor = Annotated[float, Field(ge=1, le=1000)]
+BUCKETS = (5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600)
 
 
 class RateRule(Rule, frozen=True):
@@ -33,12 +35,21 @@ class RateRule(Rule, frozen=True):
     percentile: Percentile = "p90"
     # Only bad runs of these error classes count in k. `match` would narrow n as well.
     error_class: Names | None = None
+    # Runs are counted in buckets this long. A burst that is over within three of them cannot fire by itself.
+    bucket: Duration | None = None
     # An alert says nothing where a revocation, or another series on this metric, tells the story better.
     quiet_if_explained: bool = False
 
     @property
     def metric_name(self) -> str:
         return self.metric
+
+    @field_validator("bucket")
+    @classmethod
+    def _bucket_fits_the_clock(cls, bucket: timedelta | None) -> timedelta | None:
+        if bucket is not None and bucket.total_seconds() not in BUCKETS:
+            raise ValueError("should be one of 5s, 10s, 15s, 30s, 1m, 2m, 5m, 10m, 15m, 30m or 1h")
+        return bucket
 
     @model_validator(mode="after")
     def _threshold_fits_metric(self) -> Self:

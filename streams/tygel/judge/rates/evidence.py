@@ -10,7 +10,7 @@ from tygel.detect.intervals import confidence_sequence, surprise
 from tygel.judge.rates.cells import CellReader
 from tygel.judge.rates.inquiry import Case
 from tygel.judge.suspects import Share
-from tygel.policy.rates import CanaryRule, RateRule
+from tygel.policy.rates import RateRule
 from tygel.store.metrics import METRICS
 
 SAMPLES = 5
@@ -40,7 +40,9 @@ def evidence_of(case: Case, rule: RateRule, reader: CellReader) -> dict[str, Any
         "error_classes": dict(sorted(errors.items(), key=lambda item: (-item[1], item[0]))[:SAMPLES]),
         "slices": sorted(slices, key=lambda part: -surprise(part["k"], part["n"] * part["reference"]))[:SAMPLES],
     }
-    if not isinstance(rule, CanaryRule):
+    if case.control:
+        evidence["control"] = case.control
+    else:
         evidence["healthy"] = _share(case.runs @ case.healthy, n)
     if "agent" not in rule.keys:
         evidence["agents"] = len({share.configuration["agent"] for share in shares_of(case, reader)})

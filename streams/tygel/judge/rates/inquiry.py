@@ -57,6 +57,7 @@ class Case:
     bad: Floats
     usual: Floats
     healthy: Floats
+    control: dict[str, int] | None
 
 
 def inquire(sheet: Sheet, grouping: Grouping, question: Question, alarms: Sequence[Alarm]) -> Iterator[Case]:
@@ -128,7 +129,7 @@ class _Hearing:
         gaps = np.diff(self._starts, prepend=self._starts[0] - self._width).astype(np.float64)
         stake = kernel.stake_after(unit, gaps, self._width)
         wealth = kernel.wealth_after(growth, stake, np.arange(size) == 0, np.zeros((1, len(alarm.odds))))
-        crossed = np.flatnonzero((kernel.mean_of(wealth) >= 1) & (self._ready <= moment))
+        crossed = np.flatnonzero((kernel.mean_of(wealth, alarm.odds) >= 1) & (self._ready <= moment))
         return int(crossed[0]) if len(crossed) else None
 
     def _from_onset(self, moment: float, through: int) -> Case:
@@ -142,4 +143,8 @@ class _Hearing:
         runs, bad = self._runs[inside], (self._runs * (self._bad & (self._known <= moment)))[inside]
         healthy = trials.healthy[inside] * self._alarm.scale
         until, rows = through + self._width, self._rows[inside]
-        return Case(moment, since, until, max(so_far, 1), self._cells, rows, runs, bad, trials.usual[inside], healthy)
+        control = None
+        if trials.control:
+            control = {"n": round(trials.control[0][inside].sum()), "k": round(trials.control[1][inside].sum())}
+        usual, onsets = trials.usual[inside], max(so_far, 1)
+        return Case(moment, since, until, onsets, self._cells, rows, runs, bad, usual, healthy, control)

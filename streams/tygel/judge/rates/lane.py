@@ -16,7 +16,7 @@ from tygel.judge.watch import Failed, Finding, Look
 from tygel.policy.model import Policy
 from tygel.store.database import StoreUnreachable
 
-END_OF_TIME = int(LATEST_TIME.timestamp()) + 300
+END_OF_TIME = int(LATEST_TIME.timestamp()) + 3600
 RUNS_PER_STRETCH = 250_000
 # State is kept at about these ages, in seconds before the latest run.
 SNAPSHOT_AGES = (60, 900, 7200, 43_200, 180_000)

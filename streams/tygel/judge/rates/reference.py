@@ -39,6 +39,8 @@ class Trials:
     healthy: Floats
     usual: Floats
     judged: Flags
+    # For a canary: n and k of the runs beside it, shared among its rows.
+    control: tuple[Floats, Floats] | None = None
 
 
 Recall = Callable[[Rows], Trials]
@@ -68,8 +70,8 @@ class Weighed:
 
 
 def clips_of(bucket: Ints, n: Floats, runs_per_clip: Floats | float, boosted_until: Floats | float) -> Floats:
-    clips: Floats = np.clip(n / runs_per_clip, 1, MOST_CLIPS) * np.where(bucket < boosted_until, drift.BOOST, 1)
-    return clips
+    boosted = drift.BOOST * np.clip(np.sqrt(n / drift.BUSY_RUNS), 1, MOST_CLIPS)
+    return np.where(bucket < boosted_until, boosted, np.clip(n / runs_per_clip, 1, MOST_CLIPS))
 
 
 class Reference(ABC):
@@ -136,7 +138,7 @@ class Drift(Reference):
         never = np.zeros(size)
         weighed = Weighed(replace(tallies, healthy=tallies.healthy * scale), never + np.inf, never, left_out, scale)
         released = set(self._keys) & set(VERSION_KEYS)
-        until = drift.boosted_until(series, tallies.n, memory) if released else never
+        until = drift.boosted_until(series, tallies.n, sheet.width, memory) if released else never
         return weighed.clipped(series, weighed.runs_per_clip, until)
 
     def recall(self, sheet: Sheet, scope: Scope, bucket: int) -> Recall:
@@ -195,12 +197,20 @@ class Canary(Reference):
             size, _, chance = beside.as_trials(n, k, control_n, control_k, self._factor)
             of_row, usual = cell.point_of_row, control_k / np.maximum(control_n, 1e-12)
             judged, share = control_n[of_row] > 0, rows.n / np.maximum(n[of_row], 1e-12)
-            return Trials(size[of_row] * share, rows.k * judged, chance[of_row], usual[of_row], judged)
+            control = (control_n[of_row] * share, control_k[of_row] * share)
+            return Trials(size[of_row] * share, rows.k * judged, chance[of_row], usual[of_row], judged, control)
 
         return trials
 
 
 def reference_of(rule: RateRule, question: Question) -> Reference:
+    reference = _of_kind(rule, question)
+    if rule.bucket:
+        reference.bucket_seconds = int(rule.bucket.total_seconds())
+    return reference
+
+
+def _of_kind(rule: RateRule, question: Question) -> Reference:
     match rule:
         case LimitRule():
             return Limit(rule, question)

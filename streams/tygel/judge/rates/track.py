@@ -77,7 +77,7 @@ class Track:
         series, carried, calm = stretch.series, self._wealth, self._array("calm")
         before, calm_before = carried.copy(), calm.copy()
         wealth = kernel.wealth_after(stretch.growth, stretch.stake, series.first, carried[series.present])
-        carried[series.present], mean = wealth[series.ends], kernel.mean_of(wealth)
+        carried[series.present], mean = wealth[series.ends], kernel.mean_of(wealth, self._odds)
         last_calm = np.maximum.reduceat(np.where(mean <= CALM * stretch.stake, series.time, 0), series.starts)
         calm[series.present] = np.maximum(calm_before[series.present], last_calm)
 
@@ -143,7 +143,7 @@ class Track:
         if not len(times):
             return
         wealth = kernel.wealth_after(stretch.growth[points], stake, np.arange(len(times)) == 0, carried[None])
-        self._wealth[series], mean = wealth[-1], kernel.mean_of(wealth)
+        self._wealth[series], mean = wealth[-1], kernel.mean_of(wealth, self._odds)
         crossed = np.flatnonzero(mean >= 1)
         stop = int(crossed[0]) + 1 if len(crossed) else len(times)
         calm = times[:stop][mean[:stop] <= CALM * stake[:stop]]

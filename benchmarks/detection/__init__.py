@@ -1,0 +1,1 @@
+"""Tygel's detectors against their peers, on simulated runs."""

@@ -1,0 +1,152 @@
+"""Untidy traffic, with Tygel as a user gets it: a whole replay under its default revoking rule and budget, untuned.
+
+Each agent has half a day of history, ten healthy hours in which an alarm is false, and then four hours in which
+its failure rate is three or five times as high. Peers see runs as they finish. Each is tuned twice on other seeds of
+half the kinds: to be as quick as it can with no more false alarms than Tygel, and as quiet as it can while as quick
+as Tygel. A peer that is still wrongly alarming at the onset gets the credit for an instant detection.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+
+import numpy as np
+
+from benchmarks.detection.peers import Detector, Stream
+from benchmarks.detection.traffic import HISTORY, HOUR, KINDS, START, TUNING_KINDS, Kind, Traffic, simulate
+from benchmarks.measure import print_table
+from tygel.intake.files import Piece
+from tygel.policy.load import load_policy
+from tygel.replay import replay
+from tygel.store.database import Database
+
+ONSET, PATIENCE = HISTORY + 10 * HOUR, 4 * HOUR
+BASES, MULTIPLES = (0.02, 0.03, 0.05), (3, 5)
+RULE = "failures-jumped"
+HALVINGS = 6
+
+
+@dataclass(frozen=True)
+class Agent:
+    kind: Kind
+    seed: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind.__name__}-{self.seed}"
+
+    @property
+    def multiple(self) -> float:
+        return MULTIPLES[self.seed % len(MULTIPLES)]
+
+    @property
+    def onset(self) -> float:
+        return ONSET + 97 * self.seed % 300
+
+    def traffic(self) -> Traffic:
+        turn = HISTORY + 2711 * self.seed % (6 * HOUR)
+        return simulate(self.kind, self.seed, BASES[self.seed % len(BASES)], turn, self.onset + PATIENCE)
+
+
+@dataclass(frozen=True)
+class Score:
+    """For each agent. A delay is in minutes, and NaN where a false alarm had already revoked the agent."""
+
+    false_alarms: np.ndarray
+    delays: np.ndarray
+
+    @property
+    def delay(self) -> float:
+        return float(np.nanmean(self.delays))
+
+
+def agents(kinds: Sequence[Kind], seed: int, each: int) -> list[Agent]:
+    return [Agent(kind, seed + number) for kind in kinds for number in range(each)]
+
+
+def score_tygel(fleet: Sequence[Agent], database: Database) -> Score:
+    """The other default rules stay in the policy, matching no agent, so that the rule gets its usual budget."""
+    policy = load_policy(None)
+    unmatched = {"match": {"agent": ("nobody",)}}
+    rules = tuple(rule if rule.name == RULE else rule.model_copy(update=unmatched) for rule in policy.rules)
+    batches = (agent.traffic().lines(agent.name, agent.onset, agent.multiple) for agent in fleet)
+    pieces = (Piece("simulated", lines, range(len(lines))) for lines in batches)
+    triggers = replay(pieces, policy.model_copy(update={"rules": rules}), database).triggers
+    times = {t.scope["agent"]: t.time.timestamp() - START.astype(int) / 1000 for t in triggers if t.rule == RULE}
+    delays = np.array([min(PATIENCE, times.get(agent.name, np.inf) - agent.onset) / 60 for agent in fleet])
+    return Score(delays < 0, np.where(delays < 0, np.nan, delays))
+
+
+@cache
+def _as_they_finish(agent: Agent) -> tuple[Stream, np.ndarray]:
+    bad, end = agent.traffic().outcomes(agent.onset, agent.multiple)
+    order = np.argsort(end)
+    return Stream(bad[order], int(np.sum(end < HISTORY)), phase=613 * agent.seed % 3000), end[order]
+
+
+def score_peer(peer: Detector, strictness: float, fleet: Sequence[Agent]) -> Score:
+    false_alarms, delays = [], []
+    for agent in fleet:
+        stream, ends = _as_they_finish(agent)
+        changed = int(np.searchsorted(ends, agent.onset))
+        first, found = peer.first_alarms(strictness, stream, stream.history, changed)
+        false_alarms.append(first is not None and first < changed)
+        delays.append((PATIENCE if found is None else min(PATIENCE, ends[found] - agent.onset)) / 60)
+    return Score(np.array(false_alarms), np.array(delays))
+
+
+def _edge(is_strict_enough: Callable[[float], bool]) -> tuple[float, float]:
+    loose, strict = 0.0, 1.0
+    for _ in range(HALVINGS):
+        middle = (loose + strict) / 2
+        loose, strict = (loose, middle) if is_strict_enough(middle) else (middle, strict)
+    return loose, strict
+
+
+def contest(tuning: Sequence[Agent], fleet: Sequence[Agent], ours: Score, peer: Detector) -> tuple[Score, Score]:
+    """The peer's scores when tuned to Tygel's false alarms, and to its delay."""
+    tried = cache(partial(score_peer, peer, fleet=tuning))
+    _, as_quiet = _edge(lambda strictness: tried(strictness).false_alarms.mean() <= ours.false_alarms.mean())
+    as_quick, _ = _edge(lambda strictness: tried(strictness).delay > ours.delay)
+    return score_peer(peer, as_quiet, fleet), score_peer(peer, as_quick, fleet)
+
+
+def run(peers: Sequence[Detector], seed: int, database: Database, each: Callable = map, per_kind: int = 12) -> None:
+    tuning, fleet = agents(TUNING_KINDS, 1000 * seed + 500, 6), agents(KINDS, 1000 * seed, per_kind)
+    ours = score_tygel(fleet, database)
+    report(fleet, ours, dict(zip(peers, each(partial(contest, tuning, fleet, ours), peers), strict=True)))
+
+
+def report(fleet: Sequence[Agent], ours: Score, scores: dict[Detector, tuple[Score, Score]]) -> None:
+    ranked = sorted(scores, key=lambda peer: scores[peer][0].delay)
+    quietest = sorted(scores, key=lambda peer: scores[peer][1].false_alarms.sum())
+
+    def cells(score: Score, among: np.ndarray | slice = slice(None)) -> list[str]:
+        return [f"{np.nanmean(score.delays[among]):.0f}", str(score.false_alarms[among].sum())]
+
+    def best(family: str, order: Sequence[Detector], tuning: int) -> Score:
+        return scores[next(peer for peer in order if peer.family == family)][tuning]
+
+    print(f"### Untidy traffic, {len(fleet)} agents\n")
+    print_table(
+        ["Detector", "Tuned as quiet: delay, min", "False alarms", "Tuned as quick: delay, min", "False alarms"],
+        [
+            ["Tygel, untuned", *cells(ours), *cells(ours)],
+            *(
+                [family, *cells(best(family, ranked, 0)), *cells(best(family, quietest, 1))]
+                for family in dict.fromkeys(peer.family for peer in ranked)
+            ),
+        ],
+    )
+    shown = (ours, scores[ranked[0]][0], scores[quietest[0]][1])
+    names = ("Tygel", f"{ranked[0].name}, as quiet", f"{quietest[0].name}, as quick")
+    print_table(
+        ["Traffic", *(header for name in names for header in (f"{name}: delay", "False alarms"))],
+        (
+            [
+                kind.__name__.replace("_", " ") + ("" if kind in TUNING_KINDS else " (not tuned on)"),
+                *(cell for score in shown for cell in cells(score, np.array([a.kind == kind for a in fleet]))),
+            ]
+            for kind in KINDS
+        ),
+    )

@@ -1,0 +1,88 @@
+"""Drift pooled by version, suspects, canaries and outages."""
+
+import pytest
+
+from tests.support.engine import only
+from tests.support.events import at, traffic
+
+HOUR = 3600
+RELEASE = 4 * HOUR
+OLD = {"model_version": "m-1", "prompt_version": "p-1", "tool_version": "t-1"}
+
+
+def released(agent, rate, every=10, hours=1.5, **versions):
+    before = traffic(0, RELEASE, every, 0.03, agent=agent, **OLD)
+    return before + traffic(RELEASE, RELEASE + hours * HOUR, every, rate, agent=agent, **OLD | versions)
+
+
+def revoked(triggers):
+    return {t.scope["agent"]: t for t in triggers if t.caps}
+
+
+def test_a_bad_model_spread_over_thirty_agents_is_found_before_any_one_shows_it(triggers_of):
+    events = [e for n in range(30) for e in released(f"thin-{n}", 0.09, every=60, hours=2, model_version="m-2")]
+    events += [e for n in range(5) for e in released(f"other-{n}", 0.03, every=60, hours=2)]
+    [trigger] = triggers_of(events)
+    assert (trigger.rule, trigger.scope) == ("failures-by-model", {"model_version": "m-2"})
+    assert (trigger.suspects, trigger.rollback_to) == (["model_version"], {"model_version": "m-1"})
+    assert trigger.evidence["agents"] == 30
+
+
+@pytest.mark.parametrize(
+    ("witness", "suspects"),
+    [
+        ({"rate": 0.03}, ["model_version", "prompt_version"]),
+        ({"rate": 0.03, "model_version": "m-2"}, ["prompt_version"]),
+        ({"rate": 0.3, "model_version": "m-2"}, ["model_version"]),
+    ],
+    ids=["no witness", "the model is fine elsewhere", "the model is bad elsewhere"],
+)
+def test_other_agents_tell_two_new_versions_apart(triggers_of, witness, suspects):
+    events = released("hr", 0.3, model_version="m-2", prompt_version="p-2") + released("witness", **witness)
+    trigger = revoked(triggers_of(events))["hr"]
+    assert (trigger.suspects, trigger.rollback_to) == (suspects, OLD)
+
+
+def test_a_release_long_before_the_onset_is_no_suspect(triggers_of):
+    new = OLD | {"prompt_version": "p-2"}
+    events = traffic(0, HOUR, 10, 0.03, **OLD) + traffic(HOUR, 6 * HOUR, 10, 0.03, **new)
+    trigger = revoked(triggers_of(events + traffic(6 * HOUR, 7 * HOUR, 10, 0.3, **new)))["hr"]
+    assert (trigger.suspects, trigger.rollback_to) == ([], None)
+
+
+def test_a_bad_release_of_a_busy_agent_is_revoked_after_one_bucket(triggers_of):
+    events = traffic(0, 600, 0.5, 0.02, **OLD) + traffic(600, 1000, 0.5, 0.3, **OLD | {"prompt_version": "p-2"})
+    assert revoked(triggers_of(events))["hr"].time <= at(910)
+
+
+def test_a_canary_is_held_against_its_neighbour_and_needs_no_baseline(triggers_of):
+    def pair(agent, old_rate, new_rate):
+        old = traffic(0, 600, 5, 0.03, agent=agent, **OLD) + traffic(600, HOUR, 5, old_rate, agent=agent, **OLD)
+        return old + traffic(600, HOUR, 15, new_rate, agent=agent, **OLD | {"prompt_version": "p-2"})
+
+    events = pair("worse", 0.03, 0.3) + pair("alike", 0.03, 0.03) + pair("both", 0.4, 0.4) + pair("better", 0.3, 0.03)
+    [trigger] = triggers_of(events, only("{name: beside, kind: canary, revoke_to: shadow}"))
+    assert (trigger.scope["agent"], trigger.scope["prompt_version"]) == ("worse", "p-2")
+    assert trigger.evidence["control"]["n"] == 3 * trigger.evidence["n"]
+    assert (trigger.suspects, trigger.rollback_to) == (["prompt_version"], OLD)
+
+
+@pytest.mark.parametrize(
+    ("error_class", "rule"), [("provider_unavailable", "provider-errors"), (None, "fleet-failing")]
+)
+def test_an_outage_across_forty_agents_is_one_page(triggers_of, error_class, rule):
+    events = []
+    for agent in (f"agent-{number}" for number in range(40)):
+        down = traffic(2 * HOUR, 2.75 * HOUR, 30, 0.7, agent=agent, **OLD)
+        events += traffic(0, 2 * HOUR, 30, 0.03, agent=agent, **OLD)
+        events += [event | {"error_class": error_class} if event["outcome"] == "failure" else event for event in down]
+        events += traffic(2.75 * HOUR, 3.5 * HOUR, 30, 0.03, agent=agent, **OLD)
+    [page] = triggers_of(events)
+    assert (page.rule, page.scope, page.status) == (rule, {"environment": "production"}, "resolved")
+    assert page.time < at(2 * HOUR + 660)
+
+
+def test_a_bad_release_to_every_agent_is_no_outage(triggers_of):
+    triggers = triggers_of([e for n in range(5) for e in released(f"agent-{n}", 0.5, every=30, model_version="m-2")])
+    assert len(revoked(triggers)) == 5
+    assert all(t.suspects == ["model_version"] and t.kind != "outage" for t in triggers)
