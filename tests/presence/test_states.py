@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.api import Api
 from tests.support.engine import Engine, only, replayed
 from tests.support.events import event, hijack, run, traffic
 from tygel.reports.configurations import configurations
@@ -125,3 +126,17 @@ def test_an_alert_on_the_agent_flags_only_the_versions_that_still_run(database):
     policy = only("{name: failing, kind: limit, metric: failure, max_rate: 0.05, by: [agent]}")
     rows = replayed(database, events, policy).configurations
     assert {row.prompt_version: row.state for row in rows} == {"old": "idle", "new": "drifting"}
+
+
+def test_paging_by_groups_of_agents_leaves_nobody_out(database, monkeypatch):
+    monkeypatch.setattr("tygel.web.lists.PAGE", 2)
+    api = Api(database, POLICY, now=60)
+    expected = [(agent, f"p-{n}") for agent in ("a", "a b", "c", "é") for n in range(3)]
+    api.send(*(run(agent + prompt, 1, agent=agent, prompt_version=prompt) for agent, prompt in expected))
+    api.send(*beats("b", 0, 60), *beats("c", 0, 60))
+    api.look()
+    pages = [api.read("/v1/configurations", limit=5)]
+    while pages[-1]["next_cursor"]:
+        pages.append(api.read("/v1/configurations", limit=5, cursor=pages[-1]["next_cursor"]))
+    found = [(row["agent"], row["prompt_version"]) for page in pages for row in page["configurations"]]
+    assert found == sorted([*expected, ("b", "unknown")])

@@ -1,5 +1,6 @@
 """Each configuration with its counts, its effective level and its state."""
 
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from operator import itemgetter
 
@@ -19,7 +20,7 @@ from tygel.store.metrics import METRICS
 from tygel.store.registry import CONFIGURATIONS
 from tygel.store.sql import all_of, literal, one_of
 
-__all__ = ["STATES", "Configuration", "Count", "State", "configurations"]
+__all__ = ["STATES", "Configuration", "Count", "State", "agents_from", "configurations"]
 
 _keys_of = itemgetter(*CONFIGURATIONS.keys)
 _NO_RUNS: Row = {"runs": 0, "running": 0, "metrics": {name: {"n": 0, "k": 0} for name in METRICS}}
@@ -101,6 +102,24 @@ def configurations(
             )
         )
     return found
+
+
+def agents_from(database: Database, first: str, size: int) -> Iterator[set[str]]:
+    """The agents in order from `first` on, in groups that have more than `size` configurations after the first's."""
+    group: set[str] = set()
+    room = size
+    for row in database.rows(
+        f"""SELECT agent, uniqExact(configuration_id) AS size FROM (
+            SELECT agent, configuration_id FROM configurations UNION ALL SELECT agent, 0 FROM presence
+        ) WHERE agent >= {literal(first)} GROUP BY agent ORDER BY agent"""
+    ):
+        room -= row["size"] if group else 0
+        group.add(row["agent"])
+        if room < 0:
+            yield group
+            group, room = set(), size
+    if group:
+        yield group
 
 
 def _date_by_arrival(database: Database, rows: list[Row], now: datetime) -> None:

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 
+import numpy as np
+from numpy.typing import NDArray
 from scipy.special import rel_entr
 
 from tygel.autonomy.book import Book
@@ -16,11 +18,10 @@ LIMITED = ("failure", "override", "refusal")
 LEFT_OUT = ("provider_unavailable", "rate_limited")
 RATES = (0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 0.9)
 HEADROOM = 2
-# A limit rule alarms at a log likelihood ratio of about 15. A spell can fall across two windows, hence the margin.
-MOST_EVIDENCE = 6
-# Fewer bad runs than this cannot set off an alarm.
-LEAST_BAD = 4
-_WINDOW_SECONDS = [20 * 4**power for power in range(9)]
+# A limit rule alarms at a log likelihood ratio of about 15. Only some lengths of spell are tried, hence the margin.
+MOST_EVIDENCE = 8
+# The numbers of bad runs for which the shortest spell is found. Fewer than the first cannot set off an alarm.
+_SPELLS = sorted({round(4 * 1.2**power) for power in range(70)})
 
 
 def limits_for(database: Database, book: Book) -> dict[tuple[str, float], list[str]]:
@@ -28,36 +29,36 @@ def limits_for(database: Database, book: Book) -> dict[tuple[str, float], list[s
     found = defaultdict(list)
     for metric in LIMITED:
         for row in database.rows(_spells(metric, book)):
+            bad, runs = map(np.array, row["spells"].values())
             fitting = (rate for rate in RATES if rate >= HEADROOM * row["usual"])
-            rate = next((rate for rate in fitting if all(_calm(n, k, rate) for n, k in row["spells"])), None)
-            if rate:
+            if rate := next((rate for rate in fitting if _calm(runs, bad, rate)), None):
                 found[metric, rate].append(row["agent"])
     return found
 
 
 def _spells(metric: str, book: Book) -> str:
-    """Each agent's usual rate, and for each number of bad runs that a window has held, the fewest runs in all."""
+    """Each agent's usual rate, and for some numbers of bad runs, the fewest runs in a row that held so many."""
     revoked = any_of(
         within({key: value for key, value in trigger.scope.items() if key in CONFIGURATION_KEYS})
         for trigger in list(book.standing.values())
         if trigger.caps and trigger.metric == metric
     )
     counted = f"NOT {one_of('error_class', LEFT_OUT)}" if metric == "failure" else "true"
+    # A run is one number, which sorts by its start, then at random, and is odd if the run was bad.
+    run = f"toUInt64(toUnixTimestamp64Micro(started)) * 4096 + run_key % 2048 * 2 + ({METRICS[metric].k})"
     return f"""
-        SELECT agent, sum(all_bad) / sum(all_runs) AS usual, groupArrayIf([fewest, k], k >= {LEAST_BAD}) AS spells
+        SELECT agent, sum(bad) / sum(runs) AS usual,
+            CAST(minMap(ks, fewest), 'Tuple(k Array(UInt64), n Array(Int64))') AS spells
         FROM (
-            SELECT agent, k, min(n) AS fewest,
-                sumIf(n, width = {_WINDOW_SECONDS[0]}) AS all_runs, sumIf(k, width = {_WINDOW_SECONDS[0]}) AS all_bad
-            FROM (
-                SELECT agent, width, sum(runs) AS n, sum(bad) AS k FROM (
-                    SELECT agent, configuration_id, intDiv(toUnixTimestamp(started), {_WINDOW_SECONDS[0]}) AS cell,
-                        count() AS runs, countIf({METRICS[metric].k}) AS bad
-                    FROM runs FINAL WHERE {counted} AND NOT {revoked} GROUP BY ALL
-                ) ARRAY JOIN {literal(_WINDOW_SECONDS)} AS width
-                GROUP BY agent, configuration_id, width, intDiv(cell * {_WINDOW_SECONDS[0]}, width)
-            ) GROUP BY agent, k
-        ) GROUP BY agent HAVING sum(all_runs) >= {MIN_BASELINE_RUNS}"""
+            SELECT any(agent) AS agent, count() AS runs, arraySort(groupArray(toUInt64({run}))) AS in_order,
+                arrayFilter((place, run) -> run % 2, arrayEnumerate(in_order), in_order) AS bad_at,
+                length(bad_at) AS bad, arrayFilter(k -> k <= bad, {literal(_SPELLS)}) AS ks,
+                arrayMap(k -> 1 + arrayMin(arrayMap((first, last) -> last - first,
+                    arraySlice(bad_at, 1, bad - k + 1), arraySlice(bad_at, k))), ks) AS fewest
+            FROM (SELECT * FROM runs FINAL WHERE {counted} AND NOT {revoked}) GROUP BY configuration_id
+        ) GROUP BY agent HAVING sum(runs) >= {MIN_BASELINE_RUNS}"""
 
 
-def _calm(n: int, k: int, rate: float) -> bool:
-    return k <= rate * n or bool(rel_entr(k, rate * n) + rel_entr(n - k, (1 - rate) * n) <= MOST_EVIDENCE)
+def _calm(n: NDArray[np.int64], k: NDArray[np.int64], rate: float) -> bool:
+    evidence = rel_entr(k, rate * n) + rel_entr(n - k, (1 - rate) * n)
+    return bool(np.all((k <= rate * n) | (evidence <= MOST_EVIDENCE)))

@@ -16,11 +16,12 @@ from tygel.autonomy.trigger import Trigger
 from tygel.events.types import CONFIGURATION_KEYS
 from tygel.ledger.ledger import entry_of
 from tygel.policy.values import Name
-from tygel.reports.configurations import Configuration, configurations
+from tygel.reports.agents import of_configurations
+from tygel.reports.configurations import Configuration, agents_from, configurations
 from tygel.reports.reviews import Review, reviews_owed
 from tygel.store.sql import all_of, one_of, within
 from tygel.web.access import Caller, needs
-from tygel.web.paging import Page, Paged, place
+from tygel.web.paging import PAGE, Page, Paged, place
 from tygel.web.services import Monitor, Services
 
 router = APIRouter(prefix="/v1", tags=["lists"])
@@ -78,10 +79,19 @@ def list_configurations(
     services: Monitor, caller: Reader, asked: Annotated[ConfigurationFilter, Query()]
 ) -> Configurations:
     """With `tenant`, or for a tenant's token, the counts and the level are that tenant's."""
-    rows = [row for row in configurations_for(services, caller, asked.scope) if asked.level in (None, row.level)]
-    placed = {"\0".join(getattr(row, key) for key in CONFIGURATION_KEYS): row for row in rows}
-    found, cursor = asked.page(sorted(placed.items()))
+    found, cursor = asked.page(_placed_configurations(services, caller, asked))
     return Configurations(configurations=found, next_cursor=cursor)
+
+
+def _placed_configurations(
+    services: Services, caller: Caller, asked: ConfigurationFilter
+) -> Iterator[tuple[str, Configuration]]:
+    """Some agents at a time, so that a page does not cost the whole fleet."""
+    first = asked.after.partition("\0")[0]
+    for agents in [{asked.agent}] if asked.agent else agents_from(services.database, first, PAGE):
+        rows = configurations_for(services, caller, asked.scope, of_configurations(one_of("agent", agents)))
+        wanted = (row for row in rows if row.agent in agents and asked.level in (None, row.level))
+        yield from sorted({"\0".join(getattr(row, key) for key in CONFIGURATION_KEYS): row for row in wanted}.items())
 
 
 def configurations_for(services: Services, caller: Caller, scope: Scope, where: str = "true") -> list[Configuration]:

@@ -22,6 +22,11 @@ RETIRED_AFTER = timedelta(hours=1)
 # The first cap already holds every configuration after it, so more triggers would only be noise.
 MAX_STANDING_PER_AGENT = 10
 
+_CONFIGURATION = ", ".join(f"any({key}) AS {key}" for key in CONFIGURATION_KEYS)
+_WHEN = "min(toInt64(minute)) AS first_minute, min(finished_at) AS first_finish"
+_EVIDENCE = """min(arrived) AS first_arrived, max(arrived) AS last_arrived, max(finished_at) AS last_finish,
+    argMin(run_id, (finished_at, run_id)) AS first_run, argMin(requested_model, (finished_at, run_id)) AS alias"""
+
 
 class RevisionWatch(Watch):
     """Its memo holds times in seconds: `judged`, the last look that saw runs, and `since`, the last such look before
@@ -74,7 +79,8 @@ class RevisionWatch(Watch):
         standing = Counter(t.scope.get("agent") for t in list(look.book.standing.values()) if t.rule == rule.name)
         recent = f"arrived >= {literal(since)}"
         suspects, dealt_with, seen = dict(waiting), [], set()
-        for run in self._ungranted(rule, f"runs WHERE {look.changed} AND {recent}", look.book) if look.changed else ():
+        changed = f"runs WHERE {look.changed} AND {recent}"
+        for run in self._ungranted(rule, changed, _WHEN, look.book) if look.changed else ():
             scope = _scope(rule, run)
             latest = look.book.latest(rule.name, scope)
             if latest and not latest.closed_at:
@@ -92,24 +98,21 @@ class RevisionWatch(Watch):
         if not suspects:
             return
         chosen = [f"minute >= {min(suspects.values())}", one_of("configuration_id", suspects), recent]
-        for run in self._ungranted(rule, f"runs FINAL WHERE {all_of(chosen)} AND NOT {any_of(dealt_with)}", look.book):
+        in_full = f"runs FINAL WHERE {all_of(chosen)} AND NOT {any_of(dealt_with)}"
+        for run in self._ungranted(rule, in_full, f"{_WHEN}, {_EVIDENCE}", look.book):
             incomplete = any(run[key] == UNKNOWN for key in differences(run["pin"], run))
             if incomplete and look.moment.live and run["first_arrived"] + GRACE > look.moment.heard_through:
                 look.memo["waiting"].append((run["configuration_id"], run["first_minute"]))
             else:
                 yield _breach(rule, run, look.moment.now)
 
-    def _ungranted(self, rule: RevisionRule, rows: str, book: Book) -> Iterator[Row]:
+    def _ungranted(self, rule: RevisionRule, rows: str, facts: str, book: Book) -> Iterator[Row]:
         """Finished runs that no grant matches, grouped by all that the rule can tell apart, earliest first."""
-        keys = ", ".join(dict.fromkeys((*CONFIGURATION_KEYS, "tenant", *rule.match, *rule.exclude)))
+        keys = ", ".join(sorted({"tenant", *rule.match, *rule.exclude} - set(CONFIGURATION_KEYS)))
         for run in self.database.rows(
-            f"""SELECT configuration_id, {keys}, outcome = 'success' AS succeeded,
-                min(toInt64(minute)) AS first_minute, min(arrived) AS first_arrived, max(arrived) AS last_arrived,
-                min(finished_at) AS first_finish, max(finished_at) AS last_finish,
-                argMin(run_id, (finished_at, run_id)) AS first_run,
-                argMin(requested_model, (finished_at, run_id)) AS alias
+            f"""SELECT configuration_id, {_CONFIGURATION}, {keys}, outcome = 'success' AS succeeded, {facts}
             FROM {rows} AND NOT moved AND finished_at IS NOT NULL
-            GROUP BY configuration_id, {keys}, succeeded ORDER BY first_finish, first_run"""
+            GROUP BY configuration_id, {keys}, succeeded ORDER BY first_finish, configuration_id, {keys}"""
         ):
             pins = broken_pins(book, run)
             # A run that failed before any model answered has no served model to name.
