@@ -23,7 +23,7 @@ from tygel.clock import wall_clock
 
 TICKS_PER_SECOND = 50
 # Not a divisor of a second, so that blockers fall in every phase of the consumer's and the judge's rounds.
-TICKS_PER_BLOCKER = 7
+TICKS_PER_BLOCKER = 13
 WARM_UP_SECONDS = 5
 
 
@@ -74,7 +74,7 @@ def measure(folder, rate, seconds, clustered):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rate", type=int, default=20_000, help="events a second")
-    parser.add_argument("--seconds", type=int, default=45)
+    parser.add_argument("--seconds", type=int, default=60)
     parser.add_argument("--cluster", action="store_true", help="two workers and the tests' front over chDB")
     asked = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="tygel-latency-") as scratch:

@@ -4,10 +4,11 @@ import base64
 import json
 import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from standardwebhooks import Webhook
+from standardwebhooks import Webhook, WebhookVerificationError
 
 SECRET = "whsec_" + base64.b64encode(b"a secret that only tests ever use").decode()
 HOOK_ENV = {"HOOK_SECRET": SECRET}
@@ -19,6 +20,12 @@ class Attempt:
     body: bytes
     status: int
     at: float
+
+    def __post_init__(self):
+        # Checked on arrival, since a signature expires after five minutes.
+        self.verified = None
+        with suppress(WebhookVerificationError):
+            self.verified = Webhook(SECRET).verify(self.body, self.headers)
 
 
 class Receiver:
@@ -54,7 +61,9 @@ class Receiver:
     @property
     def messages(self):
         """Those that it acknowledged, each checked with the standardwebhooks library."""
-        return [Webhook(SECRET).verify(a.body, a.headers) for a in list(self.attempts) if a.status < 300]
+        verified = [attempt.verified for attempt in list(self.attempts) if attempt.status < 300]
+        assert None not in verified, "a signature is wrong"
+        return verified
 
     def revocations(self, agent):
         return [

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from bisect import bisect_right
 from collections.abc import Iterator
 from typing import Protocol
@@ -19,6 +20,8 @@ log = logging.getLogger(__name__)
 ACTOR = "tygel:outbox"
 FIRST_RETRY, LONGEST_RETRY, BACKOFF = 0.25, 30.0, 1.6
 RECORD_EVERY = 200
+# Recording a delivery holds the ledger, and the next blocker would wait behind it.
+RECORD_SECONDS = 1.0
 
 
 class NotDelivered(TygelError):
@@ -44,7 +47,7 @@ def deliver(receiver: Receiver, ledger: Ledger, stop: threading.Event) -> None:
     """Runs until `stop`, in a thread for this receiver alone. A crash can repeat a message but never skip one."""
     book = ledger.book
     sent = recorded = book.delivered[receiver.name]
-    pause = FIRST_RETRY
+    pause, record_at = FIRST_RETRY, 0.0
     while not stop.is_set():
         seen, place = book.sequence, _place(book, sent)
         try:
@@ -61,9 +64,12 @@ def deliver(receiver: Receiver, ledger: Ledger, stop: threading.Event) -> None:
             stop.wait(min(LONGEST_RETRY, max(pause, error.retry_after)))
             pause = min(LONGEST_RETRY, pause * BACKOFF)
             continue
-        recorded = _record(ledger, receiver.name, sent, recorded)
+        if sent > recorded and time.monotonic() >= record_at:
+            recorded = _record(ledger, receiver.name, sent, recorded)
+            record_at = time.monotonic() + RECORD_SECONDS
         if _place(book, sent) == len(book.announcements):
             ledger.wait_past(seen, timeout=0.5)
+    _record(ledger, receiver.name, sent, recorded)
     receiver.close()
 
 
