@@ -34,7 +34,7 @@ PRIOR = 1.0
 # The present mix is that of about this many of the pool's latest runs.
 RECENT_RUNS = 400
 # Work that is so little known that its bound is this many times the ordinary one would only dilute the evidence.
-VAGUE = 3
+VAGUE = 2.5
 
 
 @dataclass(frozen=True)
@@ -102,9 +102,9 @@ def baseline_of(levels: Sequence[Timeline], n: Floats, k: Floats, alarms_per_yea
         own = memory.part(f"level {depth}")
         estimate = _within(estimate, _Past.of(line, counts, dispersion, own), pool, own)
     row, pool_row = strata.point_of_row, pools.point_of_row
-    bound, latest = estimate.bound[row], estimate.rate[row]
-    bound[(bound > VAGUE * np.maximum(latest, whole.bound[pool_row])) | (pool.runs[pool_row] < MIN_POOLED_RUNS)] = 1
-    return Baseline(bound, estimate.usual[row], latest, dispersion, pool.runs[pool_row])
+    bound, usual = estimate.bound[row], estimate.usual[row]
+    bound[(bound > VAGUE * np.maximum(usual, whole.bound[pool_row])) | (pool.runs[pool_row] < MIN_POOLED_RUNS)] = 1
+    return Baseline(bound, usual, estimate.rate[row], dispersion, pool.runs[pool_row])
 
 
 def _of_pool(pool: _Past, risk: Floats, memory: Memory) -> _Estimate:
