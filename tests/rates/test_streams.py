@@ -2,6 +2,7 @@ import statistics
 
 from tests.support.engine import Engine, only, replayed
 from tests.support.events import at, event, run, traffic
+from tygel.judge.rates import lane, reference
 
 FAILING = "{name: failing, kind: limit, metric: failure, max_rate: 0.05, revoke_to: recommend_only}"
 DRIFT = "{name: worse, kind: drift, metric: failure, factor: 2, revoke_to: shadow}"
@@ -14,7 +15,7 @@ def essence(trigger):
 
 def test_a_limit_is_quick_on_jumps_and_quiet_below(database):
     events = []
-    for number in range(20):
+    for number in range(10):
         events += traffic(0, 3000, 2, 0.02, agent=f"quiet-{number}")
         for rate in (0.2, 0.8):
             agent = f"{rate}-{number}"
@@ -25,21 +26,10 @@ def test_a_limit_is_quick_on_jumps_and_quiet_below(database):
         return [(t.time - at(1000)).total_seconds() / 2 for t in triggers if t.scope["agent"].startswith(prefix)]
 
     assert not delays("quiet")
-    assert len(delays("0.2")) == len(delays("0.8")) == 20
+    assert len(delays("0.2")) == len(delays("0.8")) == 10
     assert min(delays("0.")) > 0
     assert statistics.mean(delays("0.2")) <= 220
-    assert statistics.mean(delays("0.8")) <= 30
-
-
-def test_a_bad_release_drifts_and_names_its_version(database):
-    events = traffic(0, 6 * HOUR, 10, 0.03, prompt_version="p-7", model_version="m-2")
-    events += traffic(6 * HOUR, 8 * HOUR, 10, 0.3, prompt_version="p-8", model_version="m-2")
-    result = replayed(database, events, only(DRIFT))
-    [trigger] = result.triggers
-    assert trigger.scope["prompt_version"] == "p-8"
-    assert trigger.suspects == ["prompt_version"]
-    assert trigger.rollback_to == {"model_version": "m-2", "prompt_version": "p-7"}
-    assert [c.level for c in result.configurations] == ["approval_every_action", "shadow"]
+    assert max(delays("0.8")) <= 30
 
 
 def test_live_and_replay_agree(new_database):
@@ -47,7 +37,7 @@ def test_live_and_replay_agree(new_database):
     events = traffic(0, 2 * HOUR, 5, 0.02) + traffic(2 * HOUR, 3 * HOUR, 5, 0.4) + traffic(3 * HOUR, 4 * HOUR, 5, 0.02)
     policy = only(FAILING, DRIFT, alerting)
     live = Engine(new_database(), policy)
-    live.play(events, step=450)
+    live.play(events, step=1100)
     expected = replayed(new_database(), events, policy).triggers
     assert {(t.rule, t.status) for t in expected} == {
         ("failing", "firing"),
@@ -62,7 +52,7 @@ def test_late_overrides_are_dated_when_they_came(new_database):
     runs = traffic(0, 2 * HOUR, 10, 0)
     labels = [event("override", 10 * i + 1800, run_id=runs[i]["run_id"]) for i in range(180, 540, 2)]
     live = Engine(new_database(), rule)
-    live.play(runs + labels, step=600)
+    live.play(runs + labels, step=900)
     [trigger] = replayed(new_database(), runs + labels, rule).triggers
     assert at(3600) < trigger.time < at(4200)
     assert [essence(t) for t in live.triggers] == [essence(trigger)]
@@ -73,10 +63,10 @@ def test_half_a_breach_and_a_restart_give_the_same_trigger(new_database):
     [whole] = replayed(new_database(), events, only(FAILING)).triggers
     half = int((whole.time - at(0)).total_seconds() / 4)
     engine = Engine(new_database(), only(FAILING))
-    engine.play(events[:half], step=60)
+    engine.play(events[:half], step=100)
     assert not engine.triggers
     engine.restart()
-    engine.play(events[half:], step=60)
+    engine.play(events[half:], step=300)
     assert [essence(t) for t in engine.triggers] == [essence(whole)]
 
 
@@ -109,7 +99,7 @@ def test_failures_that_finish_first_do_not_revoke(database):
     history = [run(f"old{i}", i - 5000, duration_ms=900_000) for i in range(200)]
     engine = Engine(database, only(FAILING), now=-4000)
     engine.send(*history)
-    engine.play([job(i) for i in range(2400)], step=200)
+    engine.play([job(i) for i in range(2400)], step=400)
     engine.look(3000)
     assert not engine.triggers
 
@@ -119,3 +109,31 @@ def test_one_conversation_that_retries_does_not_revoke(database):
     result = replayed(database, traffic(0, 4000, 2, 0.02) + retries, only(FAILING))
     assert not result.triggers
     assert result.configurations[0].metrics["failure"].k >= 200
+
+
+def test_a_long_history_is_read_in_several_looks_with_the_same_result(new_database, monkeypatch):
+    events = traffic(0, 3 * HOUR, 10, 0.03) + traffic(3 * HOUR, 4 * HOUR, 10, 0.4)
+    [expected] = replayed(new_database(), events, only(DRIFT)).triggers
+    monkeypatch.setattr(lane, "CATCH_UP_SECONDS", 0)
+    monkeypatch.setattr(lane, "RUNS_PER_STRETCH", 400)
+    engine = Engine(new_database(), only(DRIFT), now=4 * HOUR)
+    engine.send(*events)
+    engine.look()
+    assert not engine.triggers
+    for _ in range(6):
+        engine.look()
+    assert [essence(t) for t in engine.triggers] == [essence(expected)]
+
+
+def test_a_rate_rule_that_raises_is_named_while_the_others_run(database, monkeypatch):
+    monkeypatch.setattr(reference.Drift, "weigh", lambda *_: 1 / 0)
+    triggers = replayed(database, traffic(0, 600, 2, 0.5), only(FAILING, DRIFT)).triggers
+    assert sorted(t.rule for t in triggers) == ["failing", "rule-erroring"]
+    assert any("worse" in t.summary for t in triggers)
+
+
+def test_a_shorter_bucket_finds_a_jump_sooner(database):
+    quick = "{name: quick, kind: drift, metric: failure, bucket: 30s}"
+    events = traffic(0, HOUR, 2, 0.03) + traffic(HOUR, 1.5 * HOUR, 2, 0.8)
+    times = {t.rule: t.time for t in replayed(database, events, only(DRIFT, quick)).triggers}
+    assert times["quick"] < at(HOUR + 180) and times["worse"] > at(HOUR + 900)

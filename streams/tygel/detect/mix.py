@@ -43,7 +43,11 @@ def shifts_in(counts: Floats, first_end: int, least: float, risk: float) -> Iter
         n, earlier, repeated = (part.sum(axis=1, keepdims=True) for part in (now, before, yesterday))
         share, usual = now / np.maximum(n, 1), before / np.maximum(earlier, 1)
         news = (repeated == 0) | (np.abs(share - yesterday / np.maximum(repeated, 1)) > least / 2)
-        row, column = np.nonzero((np.abs(share - usual) > least) & news & (earlier >= MIN_BASELINE_RUNS) & (n > 0))
+        # The exact bounds are costly, and always lie further out than this.
+        moved = np.abs(share - usual) > least + 1.5 * np.sqrt(share * (1 - share) / np.maximum(n, 1))
+        row, column = np.nonzero(moved & news & (earlier >= MIN_BASELINE_RUNS) & (n > 0))
+        if not len(row):
+            continue
         each = risk / (4 * len(SPANS) * counts.shape[1])
         low, high = _bounds(now[row, column], n[row, 0], each)
         usual_low, usual_high = _bounds(before[row, column], earlier[row, 0], each)

@@ -22,7 +22,7 @@ from tygel.store.registry import configurations_of
 
 ACTOR = "tygel:judge"
 # A lowered level brings more review, and so more of these. They say nothing new about a capped agent.
-RAISED_BY_REVIEW = {"override", "decision_time", "escalation"}
+RAISED_BY_REVIEW = {"override", "decision_time", "escalation", "abstention", "latency"}
 # For alerts that lapse, when a restart has lost the moment of their last breach.
 LAPSE_AFTER_RESTART = timedelta(hours=1)
 

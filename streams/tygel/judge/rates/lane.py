@@ -12,7 +12,7 @@ from tygel.judge.rates.caps import Spell, spells_from
 from tygel.judge.rates.cells import CellReader
 from tygel.judge.rates.sheet import Sheet
 from tygel.judge.rates.track import Track, TrackState
-from tygel.judge.watch import Failed, Finding, Look
+from tygel.judge.watch import Failed, Finding, Look, Passed
 from tygel.policy.model import Policy
 from tygel.store.database import StoreUnreachable
 
@@ -22,6 +22,8 @@ RUNS_PER_STRETCH = 250_000
 SNAPSHOT_AGES = (60, 900, 7200, 43_200, 180_000)
 # A look that goes further back than this is followed by a rest, this many times as long as it took.
 DEEP, DEEP_REST = 900, 10
+# A live judge reads a long history in looks of about this many seconds, so that other rules get their turn.
+CATCH_UP_SECONDS = 20
 
 _Snapshot = tuple[Memory, dict[str, TrackState]]
 
@@ -37,6 +39,8 @@ class Lane:
         # The earliest start time whose cells have changed since they were counted, and the earliest put off.
         self._changed_from, self._put_off = 0, END_OF_TIME
         self._due_at = self._rested_at = 0.0
+        # How far the history has been counted.
+        self._counted_to = 0
 
     def note_change(self, start: int, now: float) -> None:
         """A bucket that is still open cannot alarm, so counting it can wait until it ends."""
@@ -46,9 +50,11 @@ class Lane:
 
     def look(self, look: Look, latest_run: int, spells: frozenset[Spell], eager: bool) -> list[Finding]:
         """An `eager` look goes as far back as it must, rested or not."""
+        if self._counted_to < END_OF_TIME:
+            return self._catch_up(look, latest_run, spells)
         now = look.moment.heard_through.timestamp()
         pending = [pending for track in self.tracks for pending in track.pending.values()]
-        rested = eager or time.monotonic() >= self._rested_at
+        rested = eager or look.moment.now.timestamp() >= self._rested_at
         wake_at = min([self._due_at, *(p.wake_at for p in pending)])
         if wake_at > now and not (rested and self._put_off < END_OF_TIME):
             return []
@@ -62,11 +68,24 @@ class Lane:
         began = time.monotonic()
         findings = self._count_from(start, look, latest_run, spells)
         if start < recent:
-            self._rested_at = time.monotonic() + DEEP_REST * (time.monotonic() - began)
+            self._rested_at = look.moment.now.timestamp() + (1 + DEEP_REST) * (time.monotonic() - began)
         self._changed_from, self._put_off, self._due_at = END_OF_TIME, END_OF_TIME, math.inf
-        return findings + [passed for track in self.tracks for passed in track.unfounded(look.book, look.moment)]
+        return findings + self._unfounded(look)
 
-    def _count_from(self, start: int, look: Look, latest_run: int, spells: frozenset[Spell]) -> list[Finding]:
+    def _catch_up(self, look: Look, latest_run: int, spells: frozenset[Spell]) -> list[Finding]:
+        """What changes behind it meanwhile is counted once it has reached the present."""
+        start, deadline = self._counted_to, time.monotonic() + CATCH_UP_SECONDS if look.moment.live else math.inf
+        if self._changed_from >= start:
+            self._changed_from, self._due_at = END_OF_TIME, math.inf
+        findings = self._count_from(start, look, latest_run, spells, deadline)
+        return findings + self._unfounded(look) if self._counted_to == END_OF_TIME else findings
+
+    def _unfounded(self, look: Look) -> list[Passed]:
+        return [passed for track in self.tracks for passed in track.unfounded(look.book, look.moment)]
+
+    def _count_from(
+        self, start: int, look: Look, latest_run: int, spells: frozenset[Spell], deadline: float = math.inf
+    ) -> list[Finding]:
         start = max(at for at in self._snapshots if at <= max(start, 0))
         self._snapshots = {at: states for at, states in self._snapshots.items() if at <= start}
         shared, states = deepcopy(self._snapshots[start])
@@ -80,8 +99,12 @@ class Lane:
                 sheet = Sheet(cells, self._width, self._reader, spells, self._budget, shared)
                 findings += self._advance(sheet, look)
                 spells = sheet.spells
-            if end in kept:
+            overdue = end < END_OF_TIME and time.monotonic() > deadline and not any(t.pending for t in self.tracks)
+            if end in kept or overdue:
                 self._snapshots[end] = deepcopy((shared, states))
+            if overdue:
+                break
+        self._counted_to = end
         self._thin_snapshots(latest_run)
         return findings
 

@@ -1,0 +1,50 @@
+"""What caps and restorations do to the evidence."""
+
+import pytest
+
+from tests.support.engine import Engine, only
+from tests.support.events import at, event, hijack, traffic
+from tygel.ledger.desk import Desk, Restoration
+
+HOUR = 3600
+DRIFT = only("{name: worse, kind: drift, metric: failure, factor: 2, revoke_to: shadow}")
+
+
+def test_the_review_that_a_cap_brings_sets_off_nothing_more(triggers_of):
+    def agent(name):
+        before = traffic(0, 3 * HOUR, 15, 0.03, agent=name, duration_ms=2000)
+        after = traffic(3 * HOUR, 4.5 * HOUR, 15, 0.03, agent=name, duration_ms=10_000)
+        labels = [
+            {"type": type, "time": e["time"], "run_id": e["run_id"], "kind": kind}
+            for e in after[::2]
+            for type, kind in (("override", "rejected"), ("refusal", "autonomy"))
+        ]
+        return before + after + labels
+
+    attack = hijack("capped-0-0--1", 3 * HOUR - 60, agent="capped")
+    triggers = triggers_of([*agent("capped"), *agent("free"), attack])
+    assert {(t.scope["agent"], t.rule) for t in triggers} == {
+        ("capped", "hijacked"),
+        ("free", "overrides-jumped"),
+        ("free", "latency-drift"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("resolution", "rate", "revoked_again"),
+    [("false_alarm", 0.03, False), ("false_alarm", 0.4, True), ("accepted", 0.4, False)],
+)
+def test_only_new_evidence_fires_after_a_restoration(database, resolution, rate, revoked_again):
+    engine = Engine(database, DRIFT, now=4 * HOUR)
+    engine.send(*traffic(0, 3 * HOUR, 10, 0.03), *traffic(3 * HOUR, 4 * HOUR, 10, 0.4))
+    engine.look()
+    [first] = engine.triggers
+    request = Restoration(trigger_ids=[first.id], resolution=resolution, reason="looked into it")
+    Desk(database, engine.ledger, engine.policy, "human:ada").restore(request)
+    engine.restart()
+    engine.now = at(6 * HOUR)
+    engine.send(*traffic(4 * HOUR, 6 * HOUR, 10, rate), event("heartbeat", 6 * HOUR, agent="hr"))
+    engine.look()
+    again = [t for t in engine.triggers if t.id != first.id]
+    assert len(again) == revoked_again
+    assert all(t.evidence["since"] >= first.evidence["until"] for t in again)
