@@ -15,6 +15,8 @@ from tygel.store.database import Database
 from tygel.store.fold import RUNS_WORTH_AN_INDEX, WITH_PRECEDENCE, reported
 from tygel.store.sql import literal, one_of
 
+# With fewer, merging what the threads found costs more than they save.
+RUNS_PER_THREAD = 20_000
 RISKS: tuple[Risk, ...] = get_args(Risk)
 SUBJECT_KEYS = (*CONFIGURATION_KEYS, "tenant", "task")
 # Tells an event from others, and not from its own copies.
@@ -88,7 +90,8 @@ def write_facts(database: Database, policy: Policy, batch: Batch, arrived_by: da
         LEFT JOIN ({_chain_facts(batch)}) AS chain ON run_key = chain_run
         LEFT JOIN ({_answers(batch)}) AS asked ON run_key = asked_run AND intent_hash = asked_intent
         SETTINGS {unindexed}max_block_size = 4096,
-            join_algorithm = 'hash', query_plan_join_swap_table = 0, optimize_on_insert = 0"""
+            join_algorithm = 'hash', query_plan_join_swap_table = 0, query_plan_optimize_join_order_limit = 0,
+            enable_join_runtime_filters = 0, optimize_on_insert = 0, max_threads = {1 + batch.size // RUNS_PER_THREAD}"""
     )
 
 

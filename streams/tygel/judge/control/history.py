@@ -12,6 +12,7 @@ from tygel.autonomy.scope import SCOPE_KEYS, Scope, covers
 from tygel.clock import EPOCH
 from tygel.events.columns import LATEST_TIME
 from tygel.store.database import Database
+from tygel.store.sql import one_of
 
 
 class Window(NamedTuple):
@@ -46,6 +47,11 @@ class History:
             if not isinstance(entry.decision, AlertRaised | AlertResolved):
                 ends = [entry.decision.expires_at] if isinstance(entry.decision, GlassBroken) else []
                 self._changes.setdefault((entry.scope or {}).get("agent"), []).extend([entry.time, *ends])
+
+    @property
+    def maybe_capped(self) -> str:
+        """A condition that every agent that has ever been under a cap meets."""
+        return "true" if None in self._changes else one_of("agent", self._changes)
 
     def windows(self, subject: Scope, whole: bool, first: datetime) -> Iterator[Window]:
         """From `first` on. Unless the subject is `whole`, its run's report may still add to it.

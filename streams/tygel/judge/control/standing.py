@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from tygel.clock import EPOCH
 from tygel.events.columns import LATEST_TIME
 from tygel.judge.control.history import History, Window
-from tygel.judge.control.subjects import GROUPED_BY, attributed
+from tygel.judge.control.subjects import GROUPED_BY, KEYS, attributed
 from tygel.store.database import Database, Row
 from tygel.store.fold import stamp
 from tygel.store.sql import literal, one_of
@@ -27,12 +27,12 @@ def add_standing(
 
     Returns what is now known of each agent's reporting, and a condition for all the rows that were looked at.
     """
-    subjects = _subjects(database, judged)
+    subjects = _subjects(database, judged, history)
     reporting, earlier = _with_firsts(reporting, subjects)
     if earlier and judged != "true":
         # An agent turns out to have been reporting since before actions that were already judged.
         judged = f"({judged} OR ({one_of('agent', earlier)} AND time >= {literal(min(earlier.values()))}))"
-        subjects = _subjects(database, judged)
+        subjects = _subjects(database, judged, history)
     windows = [
         (row["subject"], window)
         for row, subject in subjects
@@ -44,16 +44,19 @@ def add_standing(
     return reporting, judged
 
 
-def _subjects(database: Database, judged: str) -> list[tuple[Row, dict[str, str]]]:
+def _subjects(database: Database, judged: str, history: History) -> list[tuple[Row, dict[str, str]]]:
+    """Events that no window can bear on are lumped together by agent, which keeps the work in Python small."""
     rows = database.rows(
-        f"""SELECT {GROUPED_BY}, {_SUBJECT} AS subject, min(time) AS first, max(time) AS last,
+        f"""WITH type IN ('action', 'refusal') AND ({_UNAPPROVED} OR {_UNMANDATED} OR {history.maybe_capped}) AS matters
+        SELECT if(matters, {_SUBJECT}, cityHash64(run_reported, agent, environment)) AS subject,
+            {", ".join(f"any({key}) AS any_{key}" for key in ("run_reported", *KEYS))},
+            min(time) AS first, max(time) AS last,
             minIfOrNull(time, type = 'mandate') AS mandate_since,
             minIfOrNull(time, type = 'approval') AS approval_since,
-            max({_UNAPPROVED}) AS unapproved, max({_UNMANDATED}) AS unmandated,
-            max(type IN ('action', 'refusal')) AS acted
-        FROM control_events FINAL WHERE {judged} GROUP BY {GROUPED_BY}"""
+            max({_UNAPPROVED}) AS unapproved, max({_UNMANDATED}) AS unmandated, max(matters) AS acted
+        FROM control_events FINAL WHERE {judged} GROUP BY subject"""
     )
-    return list(attributed(database, rows))
+    return list(attributed(database, [{name.removeprefix("any_"): v for name, v in row.items()} for row in rows]))
 
 
 def _with_firsts(
