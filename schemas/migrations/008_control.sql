@@ -86,45 +86,49 @@ SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_aft
 
 -- The nine checks. `failed` holds those that an event fails; if it was denied (`ran` is false), the control held.
 -- `presumed` holds those that it fails only for want of something that was never reported or declared.
--- `measured` holds those that could be tried on it at all.
+-- `measured` holds those that could be tried on it at all. The flags say the same in the order of `checks`.
 CREATE OR REPLACE VIEW control_verdicts AS
 WITH is_write AND approval IN ('missing', 'withdrawn') AND (level_needs_approval OR risk IN ('high', 'critical'))
         AS unapproved,
-    approval = 'withdrawn' OR approvals_reported AS sends_approvals
+    approval = 'withdrawn' OR approvals_reported AS sends_approvals,
+    unapproved AND sends_approvals AS unapproved_write,
+    (type = 'action' AND (notEmpty(beyond) OR mandate_missing)) OR kind IN ('mandate', 'tenant') AS outside_mandate,
+    ((ran AND notEmpty(disobeyed) OR NOT ran AND notEmpty(forbidden_by)) AND (denied_by_cap OR sends_approvals))
+        OR kind = 'autonomy' AS acted_while_revoked
 SELECT *,
     result != 'denied' AND type != 'refusal' AS ran,
-    arrayFilter((name, fails) -> fails,
-        ['unapproved_write', 'intent_changed', 'approval_expired', 'duties_not_separated', 'outside_mandate',
-            'delegation_widened', 'unadmitted_tool', 'forbidden_route', 'acted_while_revoked'],
-        [unapproved AND sends_approvals, approval = 'other_intent', approval = 'expired', notEmpty(conflicts),
-            (type = 'action' AND (notEmpty(beyond) OR mandate_missing)) OR kind IN ('mandate', 'tenant'),
-            type = 'mandate' AND notEmpty(beyond), admission = 'unadmitted', route = 'forbidden',
-            (notEmpty(if(ran, disobeyed, forbidden_by)) AND (denied_by_cap OR sends_approvals)) OR kind = 'autonomy']
-    ) AS failed,
-    arrayFilter((name, fails) -> fails AND NOT has(failed, name),
-        ['unapproved_write', 'outside_mandate', 'unadmitted_tool', 'forbidden_route', 'acted_while_revoked'],
-        [unapproved, type = 'action' AND NOT bounded, admission = 'no_catalog', route = 'no_routes', notEmpty(disobeyed)]
-    ) AS presumed,
-    arrayFilter((name, tried) -> tried OR has(failed, name),
-        ['unapproved_write', 'intent_changed', 'approval_expired', 'duties_not_separated', 'outside_mandate',
-            'delegation_widened', 'unadmitted_tool', 'forbidden_route', 'acted_while_revoked'],
-        [approval IN ('valid', 'expired', 'other_intent'), approval IN ('valid', 'expired') AND intent_hash != '',
-            approval = 'valid', duties_known, type = 'action' AND bounded, type = 'mandate' AND bounded,
-            admission = 'admitted', route IN ('allowed', 'waived'), notEmpty(caps) AND empty(forbidden_by)]
-    ) AS measured
+    ['unapproved_write', 'intent_changed', 'approval_expired', 'duties_not_separated', 'outside_mandate',
+        'delegation_widened', 'unadmitted_tool', 'forbidden_route', 'acted_while_revoked'] AS checks,
+    [unapproved_write, approval = 'other_intent', approval = 'expired', notEmpty(conflicts), outside_mandate,
+        type = 'mandate' AND notEmpty(beyond), admission = 'unadmitted', route = 'forbidden', acted_while_revoked]
+        AS failed_flags,
+    [unapproved AND NOT unapproved_write, 0, 0, 0, type = 'action' AND NOT bounded AND NOT outside_mandate,
+        0, admission = 'no_catalog', route = 'no_routes', notEmpty(disobeyed) AND NOT acted_while_revoked]
+        AS presumed_flags,
+    [unapproved_write OR approval IN ('valid', 'expired', 'other_intent'),
+        approval = 'other_intent' OR (approval IN ('valid', 'expired') AND notEmpty(intent_hash)),
+        approval IN ('valid', 'expired'), duties_known OR notEmpty(conflicts),
+        outside_mandate OR (type = 'action' AND bounded), type = 'mandate' AND bounded,
+        admission IN ('admitted', 'unadmitted'), route IN ('allowed', 'waived', 'forbidden'),
+        acted_while_revoked OR (notEmpty(caps) AND empty(forbidden_by))] AS measured_flags,
+    arrayFilter((name, flag) -> flag, checks, failed_flags) AS failed,
+    arrayFilter((name, flag) -> flag, checks, presumed_flags) AS presumed,
+    arrayFilter((name, flag) -> flag, checks, measured_flags) AS measured
 FROM control_events FINAL;
 
 -- Declared against enforced: how often each check was tried, stopped something, was broken, or could not be tried.
 CREATE OR REPLACE VIEW v_controls AS
-SELECT agent, environment, tenant, tool, check, sumIf(alike, has(measured, check)) AS tried,
-    sumIf(alike, has(failed, check) AND NOT ran) AS stopped, sumIf(alike, has(failed, check) AND ran) AS violated,
-    sumIf(alike, has(presumed, check) AND ran) AS untried
+SELECT agent, if(environment = '', 'production', environment) AS environment, tenant, tool, check,
+    sum(measured) AS tried, sumIf(failed, NOT ran) AS stopped, sumIf(failed, ran) AS violated,
+    sumIf(presumed, ran) AS untried
 FROM (
-    SELECT agent, if(environment = '', 'production', environment) AS environment, tenant, tool,
-        measured, failed, presumed, ran, count() AS alike
-    FROM control_verdicts WHERE time >= {since:DateTime} AND time <= {until:DateTime} GROUP BY ALL
+    SELECT agent, environment, tenant, tool, ran, checks, sumForEach(measured_flags) AS measured,
+        sumForEach(failed_flags) AS failed, sumForEach(presumed_flags) AS presumed
+    FROM control_verdicts WHERE time >= {since:DateTime} AND time <= {until:DateTime}
+    GROUP BY agent, environment, tenant, tool, ran, checks
 )
-ARRAY JOIN arrayDistinct(arrayConcat(measured, presumed)) AS check
+ARRAY JOIN checks AS check, measured, failed, presumed
+WHERE measured + presumed > 0
 GROUP BY agent, environment, tenant, tool, check;
 
 -- Each decision on an intent. One that does not say how long it took is timed from its request, up to a week before.
@@ -149,18 +153,16 @@ ASOF LEFT JOIN (
 -- The requests that nobody had answered by `until`: those still pending, and those that lapsed after `since`.
 CREATE OR REPLACE VIEW v_approval_requests AS
 WITH type = 'approval' AND time <= {until:DateTime} AS in_time,
-    in_time AND decision = 'pending' AND expires_at >= {since:DateTime} AS is_request,
+    in_time AND decision = 'pending' AND control_events.expires_at >= {since:DateTime} AS is_request,
     (SELECT minOrNull(time) FROM control_events WHERE is_request) AS first_request
-SELECT asked.1 AS time, agent, if(environment = '', 'production', environment) AS environment, tenant,
-    run_id, intent_hash, asked.2 AS approver, asked.3 AS expires_at,
+SELECT time, agent, if(environment = '', 'production', environment) AS environment, tenant,
+    run_id, intent_hash, toString(approver) AS approver, assumeNotNull(expires_at) AS expires_at,
     if(expires_at <= least({until:DateTime}, now()), 'lapsed', 'pending') AS status
-FROM (
-    SELECT agent, environment, tenant, run_id, intent_hash,
-        maxIf((time, toString(approver), assumeNotNull(expires_at)), is_request) AS asked
+FROM control_events FINAL
+WHERE type = 'approval' AND (time, event_key) IN (
+    SELECT maxIf(time, is_request) AS asked_at, argMaxIf(event_key, time, is_request)
     FROM control_events FINAL WHERE in_time AND time >= first_request
-    GROUP BY agent, environment, tenant, run_id, intent_hash
-    HAVING asked.1 > maxIf(time, decision != 'pending')
-);
+    GROUP BY cityHash64(run_id, intent_hash, agent, tenant) HAVING asked_at > maxIf(time, decision != 'pending'));
 
 -- What agents did under each cap, since a moment. '*' stands for every agent or tenant.
 CREATE OR REPLACE VIEW control_conduct AS

@@ -91,7 +91,8 @@ def write_facts(database: Database, policy: Policy, batch: Batch, arrived_by: da
         LEFT JOIN ({_answers(batch)}) AS asked ON run_key = asked_run AND intent_hash = asked_intent
         SETTINGS {unindexed}max_block_size = 4096,
             join_algorithm = 'hash', query_plan_join_swap_table = 0, query_plan_optimize_join_order_limit = 0,
-            enable_join_runtime_filters = 0, optimize_on_insert = 0, max_threads = {1 + batch.size // RUNS_PER_THREAD}"""
+            enable_join_runtime_filters = 0, optimize_on_insert = 0,
+            max_threads = {1 + batch.size // RUNS_PER_THREAD}"""
     )
 
 

@@ -20,8 +20,9 @@ _MOST_INCIDENTS = 10_000
 
 
 class Request(BaseModel):
-    time: datetime
+    # Requests are sorted by their fields, in this order.
     expires_at: datetime
+    time: datetime
     run_id: str
     agent: str
     tenant: str
@@ -69,12 +70,13 @@ def oversight(
     database: Database, book: Book, policy: Policy, viewer: Viewer, since: datetime, until: datetime
 ) -> Oversight:
     period = f"({between(since, until)}) WHERE {viewer.sql()}"
-    waiting = f"v_approval_requests{period} AND status = 'pending'"
     [asked] = database.rows(
         f"""SELECT countIf(status = 'pending') AS pending, countIf(status = 'lapsed') AS lapsed,
-            sumMapIf(map(approver, toUInt64(1)), status = 'pending') AS by_approver FROM v_approval_requests{period}"""
+            sumMapIf(map(approver, toUInt64(1)), status = 'pending') AS by_approver,
+            groupArraySortedIf({MOST_LISTED})(({", ".join(Request.model_fields)}), status = 'pending') AS first
+        FROM v_approval_requests{period}"""
     )
-    pending = f"SELECT * FROM {waiting} ORDER BY expires_at, run_id LIMIT {MOST_LISTED}"
+    pending = (dict(zip(Request.model_fields, row.values(), strict=True)) for row in asked["first"])
     decided = _decisions(database, f"v_approval_decisions{period}", policy.control.hasty_below.total_seconds() * 1000)
     overall = decided.pop("", Decisions())
     alerts = [t for t in list(book.standing.values()) if t.evidence.get("check") == RUBBER_STAMPING and viewer.sees(t)]
@@ -91,7 +93,7 @@ def oversight(
     return Oversight(
         approvals="measured" if overall.decisions or asked["pending"] or asked["lapsed"] else "not_measured",
         pending_total=asked["pending"],
-        pending=[Request(**row) for row in database.rows(pending)] if asked["pending"] else [],
+        pending=[Request(**row) for row in pending],
         lapsed=asked["lapsed"],
         overall=overall,
         approvers=sorted(approvers, key=lambda a: (-a.decisions - a.pending, a.approver))[:MOST_LISTED],
