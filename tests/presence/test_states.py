@@ -3,6 +3,7 @@ import pytest
 from tests.support.api import Api
 from tests.support.engine import Engine, only, replayed
 from tests.support.events import event, hijack, run, traffic
+from tygel.judge.presence.blindness import BlindnessWatch
 from tygel.reports.configurations import configurations
 
 POLICY = "run_timeout: 30m\n" + only(
@@ -140,3 +141,18 @@ def test_paging_by_groups_of_agents_leaves_nobody_out(database, monkeypatch):
         pages.append(api.read("/v1/configurations", limit=5, cursor=pages[-1]["next_cursor"]))
     found = [(row["agent"], row["prompt_version"]) for page in pages for row in page["configurations"]]
     assert found == sorted([*expected, ("b", "unknown")])
+
+
+def test_nothing_is_healthy_while_a_rule_raises_on_every_look(database, monkeypatch):
+    engine = Engine(database, POLICY)
+    with monkeypatch.context() as patch:
+        patch.setattr(BlindnessWatch, "look", lambda *_: 1 / 0)
+        engine.play([*traffic(0, 600, 2, 0), *traffic(0, 600, 2, 0.9, agent="failing")], 300)
+    rows = listed(engine)
+    assert (rows["hr"].state, rows["hr"].state_reason) == (
+        "insufficient_evidence",
+        "the rule blind is not being judged",
+    )
+    assert rows["failing"].state == "drifting"
+    engine.play(traffic(900, 1000, 2, 0), 1000)
+    assert listed(engine)["hr"].state == "healthy"

@@ -11,7 +11,7 @@ from tygel.autonomy.scope import Scope, covers
 from tygel.autonomy.trigger import Trigger
 from tygel.detect.baseline import MIN_BASELINE_RUNS
 from tygel.events.types import CONFIGURATION_KEYS
-from tygel.judge.health import HEALTH
+from tygel.judge.health import HEALTH, RULE_ERRORING
 from tygel.judge.presence.blindness import patience_with
 from tygel.judge.presence.pulse import Owner, Pulse
 from tygel.policy.model import Policy
@@ -46,7 +46,13 @@ class Assessor:
         self._drifts = policy.rules_of(DriftRule)
         self._blindness = policy.rules_of(BlindnessRule)
         self._alerts: defaultdict[str | None, list[tuple[Scope, Trigger]]] = defaultdict(list)
-        for trigger in list(book.standing.values()):
+        standing = list(book.standing.values())
+        self._unjudged = sorted(
+            trigger.scope["rule"]
+            for trigger in standing
+            if trigger.rule == RULE_ERRORING.name and trigger.kind == HEALTH
+        )
+        for trigger in standing:
             if not trigger.caps and trigger.kind != HEALTH:
                 scope = {key: value for key, value in trigger.scope.items() if key not in ("tenant", "tool")}
                 self._alerts[scope.get("agent")].append((scope, trigger))
@@ -88,6 +94,8 @@ class Assessor:
     def _doubts(self, row: Row, pulse: Pulse | None) -> Iterator[str]:
         if pulse and _runs_are_missing(pulse):
             yield f"only {pulse.received:,} of the {pulse.counted:,} runs that its heartbeats count have arrived"
+        if self._unjudged:
+            yield f"the rule {self._unjudged[0]} is not being judged"
         if _finished(row) < MIN_RUNS:
             yield f"{_finished(row)} of the {MIN_RUNS} finished runs needed"
         if OVERFLOW in (row["agent"], row["model_version"]):

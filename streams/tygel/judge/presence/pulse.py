@@ -103,9 +103,11 @@ def has_heartbeats(database: Database, new: Span) -> bool:
 def stretches_in(database: Database, new: Span, moment: Moment, silence: timedelta) -> Iterator[Stretch]:
     """Of the agents that send heartbeats, oldest first, cut wherever nothing was said for longer than `silence`.
 
+    Only heartbeats and runs count: reviewers, scanners and gateways can go on reporting an agent that has gone dark.
     Live, an event is no later than its arrival. In a replay it arrives at its own time.
     """
     at, arrived = ("least(time, arrived)", "arrived") if moment.live else ("time", "time")
+    up_to_now = "true" if moment.live else f"time <= {literal(moment.now)}"
     width = max(1, silence // _MICROSECOND)
     rows = database.rows(
         f"""WITH slots AS (
@@ -113,7 +115,7 @@ def stretches_in(database: Database, new: Span, moment: Moment, silence: timedel
                 min({at}) AS opens, max({at}) AS closes, min({arrived}) AS early, max({arrived}) AS late,
                 maxIf((toFloat64({at}), ifNull(stopping, false)), type = 'heartbeat') AS slot_beat
             FROM events
-            WHERE {new.sql} AND {"true" if moment.live else f"time <= {literal(moment.now)}"} AND agent IN (
+            WHERE {new.sql} AND type IN ('heartbeat', 'agent_run') AND {up_to_now} AND agent IN (
                 SELECT agent FROM presence UNION ALL SELECT agent FROM events WHERE {new.sql} AND type = 'heartbeat')
             GROUP BY ALL
         ), cut AS (
