@@ -7,6 +7,7 @@ import signal
 import time
 from datetime import datetime, timedelta
 
+from benchmarks.faults.suite import PATIENCE_SECONDS
 from tests.support.events import run, texts
 from tests.support.server import eventually
 from tygel.clock import wall_clock
@@ -52,8 +53,11 @@ def rebalances(cluster, revoked, outage):
 
 
 def restart_of_the_broker(cluster, revoked, outage):
+    judge, _ = cluster.roles()
     cluster.kafka.stop()
-    eventually(lambda: "Kafka does not answer" in cluster.workers[0].http.get("/readyz").text)
+    eventually(lambda: "Kafka does not answer" in judge.http.get("/readyz").text)
+    cluster.post([run("without-kafka", wall_clock(), agent="over-http")])
+    eventually(lambda: judge.counts("over-http"), PATIENCE_SECONDS, every=0.5)
     cluster.kafka.start()
     yield
 

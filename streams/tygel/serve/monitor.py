@@ -36,6 +36,8 @@ log = logging.getLogger(__name__)
 
 # Judging has stalled when no look has ended for this long, or when intake is this far behind.
 UNJUDGED_LIMIT, BEHIND_LIMIT = 10.0, 120.0
+# A judge that has not reached Kafka for this long gives way to a worker that has.
+CUT_OFF_LIMIT = 15.0
 TICK_SECONDS = 0.2
 REPORT_SECONDS = 1.0
 RETENTION_SECONDS = 3600.0
@@ -123,8 +125,15 @@ class Monitor:
         return [*map(HookReceiver, policy.hooks), *topics]
 
     def elected(self) -> bool:
-        """Without Kafka every worker of a cluster stands, and the first to reach the ledger keeps the office."""
-        return not self._peers or (self._hearing.awake() and (not self._kafka or self._kafka.leads()))
+        """Faust says who fills a vacancy. Without Kafka every worker stands, and the first at the ledger wins."""
+        if not self._peers:
+            return True
+        if not self._kafka or self._kafka.leads():
+            return self._hearing.awake()
+        # Faust's choice moves at any rebalance, and lapses while Kafka is down. Neither is a reason to stop judging.
+        cut_off = self._kafka.backlog.problem and self._hearing.behind() > CUT_OFF_LIMIT
+        incumbent = self.ledger.book.judge == self.name and self._hearing.awake()
+        return incumbent and not (cut_off and self._peers.any_elected_but(self.name))
 
     def may_take_office(self) -> bool:
         judge = self.ledger.book.judge

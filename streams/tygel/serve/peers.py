@@ -34,6 +34,11 @@ class Peers:
         known = time.monotonic() - min(read_at, self._followed_at) < VACANT_AFTER / 2
         return not known or bool(peer and peer.elected and peer.silent_for < VACANT_AFTER)
 
+    def any_elected_but(self, worker: str) -> bool:
+        return any(
+            peer.elected and peer.silent_for < VACANT_AFTER for name, peer in self._read[1].items() if name != worker
+        )
+
     def refresh(self) -> None:
         self._read = (time.monotonic(), read_peers(self._database))
 

@@ -68,7 +68,7 @@ class Database:
     def embedded(cls, folder: Path, name: str = "tygel") -> "Database":
         """A process can host one folder, and a folder one process."""
         options = {"config-file": str(Path(__file__).with_name("embedded.xml"))}
-        engine = {"interface": "chdb", "path": str(folder), "chdb_options": options}
+        engine: dict[str, Any] = {"interface": "chdb", "path": str(folder), "chdb_options": options}
         return cls(partial(clickhouse_connect.get_client, **engine, settings=SETTINGS), name)
 
     @classmethod

@@ -4,6 +4,7 @@ import asyncio
 import time
 from dataclasses import dataclass
 from itertools import chain
+from typing import TypeAlias
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
@@ -26,7 +27,7 @@ class Undecodable:
     reason = "this record, or one before it in its producer's batch, has a header whose name is not UTF-8"
 
 
-Fetched = ConsumerRecord | Undecodable
+Fetched: TypeAlias = ConsumerRecord | Undecodable
 
 
 class Reader:
@@ -76,5 +77,5 @@ class Reader:
                 self._wary_until = time.monotonic() + WARY_SECONDS
                 offset = await self._consumer.position(partition)
                 self._consumer.seek(partition, offset + 1)
-                records.append(Undecodable(*partition, offset))
+                records.append(Undecodable(partition.topic, partition.partition, offset))
         return records

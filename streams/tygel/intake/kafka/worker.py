@@ -54,7 +54,7 @@ class KafkaWorker:
         """Faust's word. It is out of date for a moment after this process has been paused."""
         app = self._app
         with suppress(ConsumerNotStarted):
-            return self._alone or bool(app and app.is_leader())
+            return self._alone or bool(app and app.is_leader() and not self.backlog.problem)
         return False
 
     def publish_decision(self, body: bytes) -> None:
