@@ -1,5 +1,6 @@
 """What each page says, read in Chromium."""
 
+import re
 from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
@@ -17,6 +18,10 @@ def test_every_link_leads_to_a_page(pages):
     assert {address: answer.status_code for address, answer in pages.items() if answer.status_code != 200} == {}
     kinds = {urlsplit(address).path.split("/")[1] for address in pages}
     assert kinds >= {"", "agent", "compare", "triggers", "decisions", "threats", "finding", "run", "control"}
+
+
+def test_links_are_relative_so_that_a_proxy_may_add_a_prefix(pages):
+    assert [address for address, answer in pages.items() if re.search('(href|src|action)="(/|http)', answer.text)] == []
 
 
 def test_markup_stays_text_on_a_phone_and_nothing_is_asked_of_another_host(site, pages, new_tab):
@@ -104,6 +109,7 @@ def test_missing_data_never_looks_green(site, new_tab):
     page = tab.open("/threats?agent=steady")
     expect(page.locator(".tile b")).to_have_text(["no data", "no data", "no data", "100%"])
     expect(page.locator("#findings")).to_contain_text("nothing is known")
+    expect(tab.open(agent_url("support")).locator("#evaluations .notice")).to_contain_text("prompt p-8")
     expect(tab.open(agent_url("newcomer")).locator("#trends .legend")).to_contain_text("no runs")
 
 

@@ -123,6 +123,7 @@ def populate(site):
         run("south-a", NOW, agent="shared", tenant="south-tenant", environment="south-environment"),
         run("south-b", NOW, agent="south-agent", tenant="south-tenant"),
         *suite(100, 20, agent="candidate", dimension="security"),
+        *suite(100, 20, agent="support", model_version="m-1", prompt_version="p-7"),
     )
     site.look()
     site.look(NOW + 400)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from fastapi import HTTPException, Request, Response
 
 from tygel.autonomy.decisions import Canary
-from tygel.autonomy.scope import Scope
+from tygel.autonomy.scope import Scope, versions_of
 from tygel.autonomy.trigger import Trigger
 from tygel.console.charts import Chart, Mark, chart_over, line_of
 from tygel.console.page import Reader, only, page_router, render
@@ -13,7 +13,7 @@ from tygel.console.paging import PageNumber, page_of
 from tygel.console.standing import attention_to, by_urgency
 from tygel.console.words import runs_that, short
 from tygel.events.types import UNREPORTED, VERSION_KEYS
-from tygel.reports.agents import Release, agents_of, of_configurations
+from tygel.reports.agents import Agent, Release, agents_of, of_configurations
 from tygel.reports.evaluations import Report, evaluation_reports
 from tygel.reports.period import Period, PeriodName, period_of, rates_over
 from tygel.store.database import Row
@@ -78,6 +78,7 @@ def agent_page(
         attention=attention_to(triggers, [agent] if agent else [], book, viewer),
         releases=page_of(releases, page),
         canaries=_canaries(services, viewer, environment),
+        unevaluated=_unevaluated(agent, results) if agent else [],
         evaluations=page_of(sorted(results, key=_recency), evaluations),
         tones={release.key: tone for release, tone in zip(drawn, TONES, strict=False)},
         charts=_charts(shown, drawn, steps, triggers),
@@ -90,6 +91,13 @@ def _canaries(services: Services, viewer: Caller, environment: str) -> list[tupl
         for scope, canary in ((promotion.scope, promotion.canary) for promotion in services.ledger.book.canaries())
         if canary and viewer.covers(scope) and scope.get("environment", environment) == environment
     ]
+
+
+def _unevaluated(agent: Agent, results: Sequence[Report]) -> list[Scope]:
+    """An older version's passes say nothing of the one that runs."""
+    evaluated = [versions_of(result.configuration) for result in results if result.cases]
+    running = (versions_of(vars(configuration)) for configuration in agent.running if configuration.runs)
+    return [versions for versions in running if versions not in evaluated]
 
 
 def _recency(result: Report) -> tuple[object, ...]:

@@ -43,7 +43,7 @@ def steps_for(trigger: Trigger, book: Book) -> list[Step]:
     if trigger.kind == "revision":
         steps.append(Step("If the new version is wanted, promote it.", "A promotion clears this trigger."))
     elif trigger.caps:
-        how = "That takes a newer, passing evaluation. Restoring as false_alarm or accepted leaves a review owed."
+        how = "That takes a newer, passing evaluation. Any other resolution leaves a review owed."
         steps.append(Step("Restore it once the cause is fixed.", how, restore_command(trigger)))
     return steps
 
