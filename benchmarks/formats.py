@@ -166,7 +166,7 @@ def route_rows(large: int) -> Iterator[list[str]]:
             bodies = [write(events[start : start + PER_REQUEST]) for start in range(0, large, PER_REQUEST)]
             runs = sum(event["type"] == "agent_run" for event in events)
             cost = cost_of(server, path, {"content-type": media}, bodies, runs)
-            yield row(f"`{path}`, {name}", small, cost.cpu_seconds, large)
+            yield row(f"`{path}`, {name}", small, cost, large)
         for name, media, write in (("protobuf", PROTOBUF, lambda e: e.SerializeToString()), ("JSON", JSON, as_json)):
             yield [
                 f"`/v1/traces`, {name}",

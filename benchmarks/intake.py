@@ -4,22 +4,17 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+import httpx
 
 from benchmarks.measure import cpu_seconds
 from tests.support.server import Server, eventually
 
 PATIENCE_SECONDS = 600
-
-
-@dataclass(frozen=True)
-class Cost:
-    # Until the last answer, when all is durable.
-    seconds: float
-    # The server's, ClickHouse included, until every run is counted.
-    cpu_seconds: float
+# As many as the OpenTelemetry Collector's exporter has by default.
+SENDERS = 10
 
 
 @contextmanager
@@ -33,18 +28,25 @@ def serving() -> Iterator[Server]:
             server.kill()
 
 
-def cost_of(server: Server, path: str, headers: dict, bodies: Sequence[bytes], runs: int, senders: int = 4) -> Cost:
-    """`runs` is the number of new runs in the bodies."""
+def post_all(http: httpx.Client, path: str, headers: dict, bodies: Sequence[bytes]) -> float:
+    """Returns the senders' own CPU time."""
+
+    def post(body: bytes) -> float:
+        began = time.thread_time()
+        http.post(path, content=body, headers=headers).raise_for_status()
+        return time.thread_time() - began
+
+    with ThreadPoolExecutor(SENDERS) as pool:
+        return sum(pool.map(post, bodies))
+
+
+def cost_of(server: Server, path: str, headers: dict, bodies: Sequence[bytes], runs: int) -> float:
+    """The server's CPU time, ClickHouse included, until it has counted the bodies' new `runs`."""
 
     def counted() -> int:
         return sum(configuration["runs"] for configuration in server.listed("configurations"))
 
-    def post(body: bytes) -> None:
-        server.http.post(path, content=body, headers=headers).raise_for_status()
-
-    expected, spent, began = counted() + runs, cpu_seconds(server.process.pid), time.perf_counter()
-    with ThreadPoolExecutor(senders) as pool:
-        list(pool.map(post, bodies))
-    seconds = time.perf_counter() - began
+    expected, spent = counted() + runs, cpu_seconds(server.process.pid)
+    post_all(server.http, path, headers, bodies)
     eventually(lambda: counted() == expected, PATIENCE_SECONDS, every=2)
-    return Cost(seconds, cpu_seconds(server.process.pid) - spent)
+    return cpu_seconds(server.process.pid) - spent

@@ -51,7 +51,7 @@ def validate(texts: Sequence[bytes], screen: Screen | None = None) -> Batch:
     rejected: list[Rejection] = []
     for index, text in enumerate(texts):
         if len(text) > MAX_EVENT_BYTES:
-            rejected.append(Rejection(index, f"the event is {len(text):,} bytes; the limit is {MAX_EVENT_BYTES:,}"))
+            rejected.append(Rejection(index, _too_large(text)))
             continue
         try:
             event = _parse(text)
@@ -72,6 +72,21 @@ def validate(texts: Sequence[bytes], screen: Screen | None = None) -> Batch:
             for name, times in Counter(name for event in events for name in event.keys() & unknown).items():
                 unknown_fields[name if _PLAIN_NAME.fullmatch(name) else "(not a plain name)"] += times
     return Batch(combined(tables), rejected, unknown_fields)
+
+
+def fault_in(text: bytes) -> str | None:
+    """Why `validate` would reject this, without the cost of building a table."""
+    if len(text) > MAX_EVENT_BYTES:
+        return _too_large(text)
+    try:
+        _parse(text)
+    except ValidationError as error:
+        return _reason(error)
+    return None
+
+
+def _too_large(text: bytes) -> str:
+    return f"the event is {len(text):,} bytes; the limit is {MAX_EVENT_BYTES:,}"
 
 
 def _reason(error: ValidationError) -> str:

@@ -11,6 +11,8 @@ from tygel.errors import TygelError
 from tygel.events.types import EVENT_TYPES
 from tygel.intake.framing import object_in
 
+# Every structured CloudEvent holds these bytes.
+MARK = b'"specversion"'
 _TRACE_PARENT = re.compile(r"[0-9a-f]{2}-([0-9a-f]{32})-.*")
 
 
@@ -26,11 +28,11 @@ def attributes_in(headers: Iterable[tuple[str, str]], prefix: str) -> dict[str, 
 
 def unwrapped(text: bytes, binary: Mapping[str, str] | None = None) -> bytes | None:
     """The event in a structured CloudEvent, or in the data of a binary one. None if the text is neither."""
-    if not (binary or b'"specversion"' in text) or (sent := object_in(text)) is None:
+    if not (binary or MARK in text) or (sent := object_in(text)) is None:
         return None
     if binary:
         return _event(binary, sent)
-    return _event(sent, _data(sent)) if "specversion" in sent else None
+    return _event(sent, _data(sent)) if "specversion" in sent and ("data" in sent or "data_base64" in sent) else None
 
 
 def _data(envelope: Mapping[str, Any]) -> object:
@@ -49,12 +51,21 @@ def _event(envelope: Mapping[str, Any], data: object) -> bytes:
         raise BadCloudEvent("specversion: should be 1.0")
     if not isinstance(data, dict):
         raise BadCloudEvent("data: should be a JSON object with the event's fields")
-    names = str(envelope.get("type", "")).replace("-", "_").split(".")
-    trace = _TRACE_PARENT.fullmatch(str(envelope.get("traceparent")))
-    supplied = {
-        "type": next((name for name in reversed(names) if name in EVENT_TYPES), envelope.get("type")),
-        "time": envelope.get("time"),
-        "id": envelope.get("id"),
-        "trace_id": trace and trace[1],
-    }
-    return to_json({**data, **{name: value for name, value in supplied.items() if data.get(name) is None}})
+    trace = "traceparent" in envelope and _TRACE_PARENT.fullmatch(str(envelope["traceparent"]))
+    for name, value in (
+        ("type", _type_in(envelope.get("type"))),
+        ("time", envelope.get("time")),
+        ("id", envelope.get("id")),
+        ("trace_id", trace[1] if trace else None),
+    ):
+        if data.get(name) is None:
+            data[name] = value
+    return to_json(data)
+
+
+def _type_in(declared: object) -> object:
+    """`com.example.agent-run.v1` is an `agent_run`."""
+    for name in str(declared).replace("-", "_").split(".")[::-1]:
+        if name in EVENT_TYPES:
+            return name
+    return declared

@@ -64,8 +64,9 @@ def _export_in(value: bytes, policy: Policy) -> Batch | None:
 
 def _events_in(record: Record) -> list[bytes]:
     value = record.value or b""
-    first = value.strip().partition(b"\n")[0].strip()
-    texts = split_lines(value) if first.endswith(b"}") and not first.startswith(b"[") else split_json(value)
-    headers = ((name, (text or b"").decode(errors="replace")) for name, text in record.headers or ())
-    binary = cloudevents.attributes_in(headers, "ce_")
+    first, _, more = value.strip().partition(b"\n")
+    is_lines = more and first.rstrip().endswith(b"}") and not first.startswith(b"[")
+    texts = split_lines(value) if is_lines else split_json(value)
+    headers = [(name, (text or b"").decode(errors="replace")) for name, text in record.headers or ()]
+    binary = cloudevents.attributes_in(headers, "ce_") if headers else None
     return [cloudevents.unwrapped(text, binary) or text for text in texts]

@@ -47,7 +47,7 @@ def run(policy_path: Path | None, data: Path, listen: str, demo: bool, temporary
             monitor.tasks.start("policy", partial(file.watch, partial(setattr, monitor, "policy")))
         server = Server(create_app(monitor, [console]), monitor.opened.is_set, must_stop)
         any(must_stop() or monitor.settled.wait(0.1) for _ in range(STARTING_TENTHS))
-        _tune_interpreter()
+        tune_interpreter()
         if not must_stop():
             if demo:
                 monitor.tasks.start("demo", partial(demo_fleet.feed, monitor.writer))
@@ -91,7 +91,7 @@ def _catch_signals(file: PolicyFile | None) -> list[int]:
     return caught
 
 
-def _tune_interpreter() -> None:
+def tune_interpreter() -> None:
     # A batch is tens of thousands of short-lived objects with no cycles, which need no collecting.
     gc.freeze()
     gc.set_threshold(100_000, 10, 10)

@@ -2,8 +2,8 @@
 
 import codecs
 import re
-from collections.abc import Iterator, Mapping
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache, partial
 from typing import IO, Any
 
 from pydantic_core import to_json
@@ -21,6 +21,9 @@ _CHUNK_BYTES = 1024 * 1024
 _PIECE_EVENTS = 100_000
 # Above JSON Lines such a line is rejected alone. Above a value of many lines, it would make nonsense of them all.
 _TEXT_ABOVE_JSON = re.compile(rb"\s*+(?:[^\s\[{][^\n]*+\n\s*+){1,50}+(?:\[|\{\s*\n)")
+
+Uses = list[tuple[str, type | None]]
+"""The fields that a key holds, each with the type of value that it takes as it is."""
 
 
 def read_objects(stream: IO[bytes], head: bytes, name: str, reading: Reading) -> Iterator[Piece]:
@@ -50,28 +53,41 @@ def read_objects(stream: IO[bytes], head: bytes, name: str, reading: Reading) ->
 
 
 def _piece(name: str, texts: list[bytes], lines: list[int], reading: Reading) -> Piece:
+    respell = partial(_respelled, reading=reading, uses_of=lru_cache(1024)(partial(_uses_of, reading=reading)))
     if not reading.changes_events:
-        return Piece(name, texts, lines, respell=partial(_respelled, reading=reading))
+        return Piece(name, texts, lines, respell=respell)
     piece = Piece(name, texts, lines)
     for index, text in enumerate(texts):
         try:
-            texts[index] = _respelled(text, reading)
+            texts[index] = respell(text)
         except (Ambiguous, cloudevents.BadCloudEvent) as cause:
             piece.faults[index] = str(cause)
     return piece
 
 
-def _respelled(text: bytes, reading: Reading) -> bytes:
+def _uses_of(key: str, reading: Reading) -> Uses:
+    def type_kept(field: str) -> type | None:
+        kind = field_kinds()[field]
+        if kind == "text" and not (reading.changes_events or choices_of(field)):
+            return str
+        return float if kind == "number" else None
+
+    return [(field, type_kept(field)) for field in reading.fields_in(key)]
+
+
+def _respelled(text: bytes, reading: Reading, uses_of: Callable[[str], Uses]) -> bytes:
     # Files that were joined have a byte-order mark where each began.
     text = text.removeprefix(codecs.BOM_UTF8)
     if (sent := object_in(cloudevents.unwrapped(text) or text)) is None:
         return text
+    if reading.columns:
+        sent |= _nested(sent, reading.columns)
     event: dict[str, object] = {}
-    for key, value in {**sent, **_nested(sent, reading.columns)}.items():
-        fields = reading.fields_in(key)
-        for field in fields:
-            event[field] = _value(field, value, reading)
-        if not fields and key not in field_kinds():
+    for key, value in sent.items():
+        uses = uses_of(key)
+        for field, kept in uses:
+            event[field] = value if type(value) is kept else _value(field, value, reading)
+        if not uses and key not in field_kinds():
             # The name is kept so that it is counted.
             event[key] = None
     for field, constant in reading.constants.items():

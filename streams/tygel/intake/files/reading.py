@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import tzinfo
 from difflib import get_close_matches
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Literal
 
 from tygel.errors import TygelError
@@ -46,7 +46,7 @@ class Reading:
     coerce: bool = False
     encoding: str | None = None
 
-    @property
+    @cached_property
     def changes_events(self) -> bool:
         return any((self.columns, self.constants, self.values, self.timezone, self.date_order, self.coerce))
 

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta, tzinfo
+from functools import lru_cache
 
 from dateutil import parser, tz
 
@@ -12,6 +13,7 @@ LONGEST = 64
 _NUMBER = re.compile(r"\d+([.,]\d+)?(e\+?\d+)?", re.IGNORECASE)
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d|\d{8}T")
 _DAY_AND_MONTH = re.compile(r"(?<![\d:./-])\d{1,2}([./-]) ?\d{1,2}\1 ?(\d{4}|\d\d)(?!\d)")
+_PAST_THE_HOUR = re.compile(r"(?<=\d):(\d\d):(\d\d)(?:[.,](\d+))?(?![\d:])")
 # dateutil reads UTC+1 as POSIX does, an hour behind. People mean an hour ahead.
 _NAME_BEFORE_OFFSET = re.compile(r"(UTC|GMT) ?(?=[+-]\d)")
 # From 2001 to 2100, so that the size of a number tells its unit.
@@ -48,6 +50,16 @@ def _parsed(text: str, reading: Reading) -> datetime | None:
         # dateutil would quietly swap the two.
         if int(re.split(r"\D+", written[0])[day_first]) > 12:
             return None
+    if not (clock := _PAST_THE_HOUR.search(text)):
+        return _in_words(text, day_first)
+    hour = _in_words(f"{text[: clock.start()]}:00:00{text[clock.end() :]}", day_first)
+    microsecond = int((clock[3] or "")[:6].ljust(6, "0"))
+    return hour and hour.replace(minute=int(clock[1]), second=int(clock[2]), microsecond=microsecond)
+
+
+@lru_cache(4096)
+def _in_words(text: str, day_first: bool) -> datetime | None:
+    """This is slow, so it is asked once for each hour."""
     text = _NAME_BEFORE_OFFSET.sub("", text)
     first, second = (parser.parse(text, default=filler, dayfirst=day_first, tzinfos=_zone) for filler in _FILLERS)
     return first if first == second else None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
 
 from tygel.events.fields import MAX_TEXT
 from tygel.events.spans import OF_A_MODEL, Fields, Role
@@ -103,13 +104,9 @@ def seen_in(span: Signal, role: Role | None) -> Fields:
 def with_particulars(seen: Fields, attributes: Attributes, role: Role) -> Fields:
     """Adds tokens, cost and a run's conversation, which then need no validation. Raises `BadSignal`."""
     seen = seen.copy()
-    for field, groups in _AMOUNTS.items():
-        for names in groups:
-            for name in names:
-                if name in attributes and type(amount := attributes[name]) in (int, float) and 0 <= amount < 1e12:
-                    seen[field] = seen.get(field, 0) + amount
-            if field in seen:
-                break
+    for field, name in _amounts_among(PARTICULAR.intersection(attributes)):
+        if type(amount := attributes[name]) in (int, float) and 0 <= amount < 1e12:
+            seen[field] = seen.get(field, 0) + amount
     if role != "model" and (conversation := _first(attributes, _CONVERSATIONS)):
         if not isinstance(conversation, str | int) or len(str(conversation)) > MAX_TEXT:
             raise BadSignal(f"conversation_id: should be a string of at most {MAX_TEXT} characters")
@@ -178,6 +175,17 @@ def _first(attributes: Attributes, names: tuple[str, ...]) -> object:
 def _tool_name(span: Signal) -> object:
     named = span.name.removeprefix("execute_tool ") if span.name.startswith("execute_tool ") else None
     return _first(span.attributes, _TOOL_NAMES) or named
+
+
+@lru_cache(256)
+def _amounts_among(present: frozenset[str]) -> list[tuple[str, str]]:
+    """Each attribute that counts, with its field."""
+    return [
+        (field, name)
+        for field, groups in _AMOUNTS.items()
+        for name in next((names for names in groups if present.intersection(names)), ())
+        if name in present
+    ]
 
 
 def _error_class(span: Signal, role: Role | None) -> str | None:

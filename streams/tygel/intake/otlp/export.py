@@ -15,6 +15,7 @@ from tygel.intake.otlp.signal import BadSignal, Kind
 from tygel.policy.model import Policy
 
 NOTES_PER_ROW = 50
+_ROW = pa.struct({"type": pa.string(), "time": TIMESTAMP, **dict.fromkeys(("run_id", "kind", "spans"), pa.string())})
 
 
 @dataclass(frozen=True)
@@ -33,27 +34,20 @@ def read_export(body: bytes, kind: Kind | None, as_json: bool, policy: Policy, s
         signals = from_json.signals_in(body, kind, noter.allowed)
     else:
         signals = from_protobuf.signals_in(body, kind, noter.allowed)
-    reasons: dict[int, str] = {}
-    kept: list[tuple[int, str, list[Note]]] = []
-    for index, signal in enumerate(signals):
-        if isinstance(signal, str):
-            reasons[index] = signal
-            continue
-        try:
-            if notes := noter.notes_of(signal, index):
-                kept.append((index, signal.trace, notes))
-        except BadSignal as cause:
-            reasons[index] = str(cause)
-    reasons = noter.faults() | reasons
+    rejected: list[Rejection] = []
     traces: defaultdict[str, list[Note]] = defaultdict(list)
-    for index, trace, notes in kept:
+    for index, signal in enumerate(signals):
         try:
-            if index not in reasons:
-                screened = [_screened(note, sender.screen) for note in notes] if sender else notes
-                traces[row_key(trace, notes[0], sender.narrowing if sender else "")] += screened
+            if isinstance(signal, str):
+                raise BadSignal(signal)
+            notes = noter.notes_of(signal)
+            if sender:
+                notes = [_screened(note, sender.screen) for note in notes]
         except BadSignal as cause:
-            reasons[index] = str(cause)
-    rejected = [Rejection(index, reasons[index]) for index in sorted(reasons)]
+            rejected.append(Rejection(index, str(cause)))
+            continue
+        if notes:
+            traces[row_key(signal.trace, notes[0], sender.narrowing if sender else "")] += notes
     return Batch(_rows(traces), rejected, noter.unknown)
 
 
@@ -88,22 +82,12 @@ def _rows(traces: dict[str, list[Note]]) -> pa.Table:
         for key, notes in traces.items()
         for start in range(0, len(notes), NOTES_PER_ROW)
     ]
-    texts = Texts()
-    return pa.table(
-        {
-            "type": pa.repeat(SPAN_ROW, len(rows)),
-            "time": pa.repeat(pa.scalar(wall_clock(), TIMESTAMP), len(rows)),
-            "run_id": pa.array([key for key, _ in rows], pa.string()),
-            "kind": pa.array([URGENT_ROW if _is_urgent(notes) else "" for _, notes in rows], pa.string()),
-            "spans": pa.array([texts.of(notes) for _, notes in rows], pa.string()),
-        }
-    )
+    texts, now = Texts(), int(wall_clock().timestamp() * 1e6)
+    cells = [(SPAN_ROW, now, key, URGENT_ROW if _is_urgent(notes) else "", texts.of(notes)) for key, notes in rows]
+    return pa.Table.from_batches([pa.RecordBatch.from_struct_array(pa.array(cells, _ROW))])
 
 
 def _is_urgent(notes: list[Note]) -> bool:
     """Every run may have a clean scan and actions, so those cannot be."""
-    return any(
-        event["type"] != "action" and event.get("result") != "no_match"
-        for note in notes
-        for event in note.get("stated", ())
-    )
+    stated = [event for note in notes if "stated" in note for event in note["stated"]]
+    return any(event["type"] != "action" and event.get("result") != "no_match" for event in stated)

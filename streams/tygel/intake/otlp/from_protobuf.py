@@ -1,6 +1,6 @@
 """Decodes OTLP's protobuf one span or record at a time, so that a bad one fails alone and memory stays bounded."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -28,6 +28,7 @@ from tygel.intake.otlp.signal import (
 
 MAX_SIGNAL_BYTES = 4 * 1024 * 1024
 _SHORT_VALUE_BYTES = 128
+_OWN_BYTES = OWN_PREFIX.encode()
 
 
 def _shallow(official: Any) -> Any:
@@ -62,7 +63,7 @@ def signals_in(body: bytes, kind: Kind | None, allowed: frozenset[str]) -> Itera
         for of_resource in map(_of_resource, tally.counted(_export(body).resource_spans)):
             if len(described := of_resource.resource) > MAX_SIGNAL_BYTES:
                 raise BrokenExport(f"a resource is larger than the limit of {MAX_SIGNAL_BYTES:,} bytes")
-            resource = _attributes(_resource(described), allowed)
+            resource = _attributes(_resource(described), described, allowed)
             for of_scope in map(_of_scope, tally.counted(of_resource.scope_spans)):
                 for part in tally.counted(of_scope.spans):
                     yield _decoded(part, kind, resource, allowed, tally)
@@ -75,8 +76,8 @@ def _decoded(part: bytes, kind: Kind | None, resource: Attributes, allowed: froz
         return f"is larger than the limit of {MAX_SIGNAL_BYTES:,} bytes"
     try:
         if kind == "logs" or not (kind or _is_span(part)):
-            return _of_record(_record(part), resource, allowed)
-        return _of_span(_span(part), resource, allowed, tally)
+            return _of_record(part, resource, allowed)
+        return _of_span(part, resource, allowed, tally)
     except DecodeError:
         return "is not valid protobuf, or has text that is not UTF-8"
 
@@ -90,33 +91,39 @@ def _is_span(part: bytes) -> bool:
     return bool(span.trace_id or span.start_time_unix_nano)
 
 
-def _of_span(span: Any, resource: Attributes, allowed: frozenset[str], tally: Tally) -> Signal:
-    trace, own = trace_id(span.trace_id.hex()), span.span_id.hex()
+def _of_span(part: bytes, resource: Attributes, allowed: frozenset[str], tally: Tally) -> Signal:
+    span = _span(part)
+    trace, own, parent = trace_id(span.trace_id.hex()), span.span_id.hex(), span.parent_span_id.hex()
     start, end = span.start_time_unix_nano, span.end_time_unix_nano
-    signal = Signal(trace, own, span.parent_span_id.hex(), span.name, start, end, _attributes(span, allowed), resource)
+    signal = Signal(trace, own, parent, span.name, start, end, _attributes(span, part, allowed), resource)
     if span.status and (status := Status.FromString(span.status)).code == STATUS_ERROR:
         signal.failed, signal.status_message = True, status.message
     if events := span.events:
-        signal.events = [
-            Signal(trace, None, own, e.name, e.time_unix_nano, e.time_unix_nano, _attributes(e, allowed), resource)
-            for e in map(_event, tally.counted(events))
-        ]
+        signal.events = [_of_event(encoded, signal, allowed) for encoded in tally.counted(events)]
     return signal
 
 
-def _of_record(record: Any, resource: Attributes, allowed: frozenset[str]) -> Signal:
+def _of_event(part: bytes, span: Signal, allowed: frozenset[str]) -> Signal:
+    event = _event(part)
+    time, attributes = event.time_unix_nano, _attributes(event, part, allowed)
+    return Signal(span.trace, None, span.id or "", event.name, time, time, attributes, span.resource)
+
+
+def _of_record(part: bytes, resource: Attributes, allowed: frozenset[str]) -> Signal:
+    record = _record(part)
     time = record.time_unix_nano or record.observed_time_unix_nano
     ids = trace_id(record.trace_id.hex()), None, record.span_id.hex()
-    return Signal(*ids, record.event_name, time, time, _attributes(record, allowed), resource)
+    return Signal(*ids, record.event_name, time, time, _attributes(record, part, allowed), resource)
 
 
-def _attributes(holder: Any, allowed: frozenset[str]) -> Attributes:
+def _attributes(holder: Any, encoded: bytes, allowed: frozenset[str]) -> Attributes:
     pairs = holder.attributes
-    return {
-        key: _short_value(raw) if len(raw := pairs[key]) <= _SHORT_VALUE_BYTES else _value(raw)
-        for key in pairs
-        if key in allowed or OWN_PREFIX in key
-    }
+    # Most spans have no attribute of Tygel's own, which their bytes show sooner than their keys do.
+    if _OWN_BYTES in encoded:
+        keys: Iterable[str] = [key for key in pairs if key in allowed or key.startswith(OWN_PREFIX)]
+    else:
+        keys = allowed.intersection(pairs)
+    return {key: _short_value(raw) if len(raw := pairs[key]) <= _SHORT_VALUE_BYTES else _value(raw) for key in keys}
 
 
 def _value(raw: bytes) -> object:

@@ -9,7 +9,7 @@ from pydantic_core import to_json
 
 from tygel.clock import wall_clock
 from tygel.events.spans import Fields, Note
-from tygel.events.validate import validate
+from tygel.events.validate import fault_in
 from tygel.intake.framing import MAX_BODY_BYTES, TooManyEvents
 from tygel.intake.otlp import conventions
 from tygel.intake.otlp.meaning import Interpreter
@@ -50,70 +50,61 @@ class Noter:
         self._resource_text = b""
         self._of_resource: Fields = {}
         self._texts = Texts()
-        self._unchecked: list[tuple[int, bytes]] = []
-        self._learnt: dict[bytes, tuple[int, Fields]] = {}
 
-    def notes_of(self, signal: Signal, index: int) -> list[Note]:
-        """Every span has one, since it may link others. They share parts, so copy before changing any.
-
-        Raises `BadSignal`. What else is wrong with them, `faults` will tell.
-        """
+    def notes_of(self, signal: Signal) -> list[Note]:
+        """Every span has one, since it may link others. They share parts, so copy to change. Raises `BadSignal`."""
         if signal.resource is not self._resource:
             self._resource, self._resource_text = signal.resource, to_json(signal.resource)
             self._of_resource = self._interpreter.said_by(signal.resource, self.unknown)
         if signal.id is None:
-            return self._of_instant(signal, index, signal.end or int(wall_clock().timestamp() * 1e9))
+            return self._of_instant(signal, signal.end or int(wall_clock().timestamp() * 1e9))
         if len(signal.id) != 16 or not (signal.id.strip("0") and signal.trace):
             raise BadSignal("needs a trace id of 16 bytes and a span id of 8, not all zero")
         if not signal.end:
             raise BadSignal("has no end time")
-        note = _note(signal, signal.id, self._meaning_of_span(signal, index))
+        note = _note(signal, signal.id, self._meaning_of_span(signal))
         if note.get("role") in ("agent", "wrapper", "model"):
             note["seen"] = conventions.with_particulars(note.get("seen", {}), signal.attributes, note["role"])
         notes = [note]
         for event in signal.events:
             event.attributes = {**conventions.naming_agent(signal.attributes), **event.attributes}
-            notes += self._of_instant(event, index, event.end or signal.end)
+            notes += self._of_instant(event, event.end or signal.end)
         return notes
 
-    def faults(self) -> dict[int, str]:
-        """By index. Ask once, after the last signal."""
-        faults: dict[int, str] = {}
-        for rejection in validate([text for _, text in self._unchecked]).rejected:
-            faults.setdefault(self._unchecked[rejection.index][0], rejection.reason)
-        if len(self._known) + len(self._learnt) > MAX_KNOWN:
-            self._known.clear()
-        elif not self.unknown:
-            self._known.update({key: meaning for key, (index, meaning) in self._learnt.items() if index not in faults})
-        return faults
-
-    def _meaning_of_span(self, span: Signal, index: int) -> Fields:
+    def _meaning_of_span(self, span: Signal) -> Fields:
         """Most spans are like an earlier one but for their particulars, and are neither read nor checked again."""
         if span.failed:
-            return self._meaning(span, index)
-        particular = self._interpreter.particular
-        key = to_json([span.name, {name: value for name, value in span.attributes.items() if name not in particular}])
+            return self._meaning(span)
+        general = span.attributes.copy()
+        for name in self._interpreter.particular.intersection(general):
+            del general[name]
+        key = to_json([span.name, general])
         if len(key) + len(self._resource_text) > MAX_KNOWN_BYTES:
-            return self._meaning(span, index)
+            return self._meaning(span)
         key += self._resource_text
         if (meaning := self._known.get(key)) is None:
-            meaning = self._meaning(span, index)
-            if len(self._learnt) < MAX_KNOWN:
-                self._learnt[key] = index, meaning
+            meaning = self._meaning(span)
+            if len(self._known) >= MAX_KNOWN:
+                self._known.clear()
+            # A misspelt name is counted each time that it comes.
+            if not self.unknown:
+                self._known[key] = meaning
         return meaning
 
-    def _of_instant(self, signal: Signal, index: int, time: int) -> list[Note]:
+    def _of_instant(self, signal: Signal, time: int) -> list[Note]:
         signal.start = signal.end = time
-        if not (meaning := self._meaning(signal, index)):
+        if not (meaning := self._meaning(signal)):
             return []
         note = _note(signal, "", meaning)
         # Named by its content, so that a repeat is known as one.
         note["id"] = hashlib.blake2b(to_json(note), digest_size=8).hexdigest()
         return [note]
 
-    def _meaning(self, signal: Signal, index: int) -> Fields:
+    def _meaning(self, signal: Signal) -> Fields:
         meaning = self._interpreter.meaning_of(signal, self._of_resource, self.unknown)
-        self._unchecked += [(index, self._texts.of(event)) for event in _as_events(meaning, bool(signal.trace))]
+        for event in _as_events(meaning, in_trace=bool(signal.trace)):
+            if fault := fault_in(self._texts.of(event)):
+                raise BadSignal(fault)
         return meaning
 
 

@@ -33,15 +33,20 @@ class Names:
 
     def stated_in(self, attributes: Attributes, unknown: Counter[str]) -> Stated:
         stated: Stated = {}
-        for name, value in attributes.items():
+        # Of several attributes for one field, the last counts.
+        for name in sorted(attributes, key=_precedence):
             if target := self.targets.get(name):
                 kind, field = target
-                if (value := _as_field(field, value)) is not None:
+                if (value := _as_field(field, attributes[name])) is not None:
                     stated.setdefault(kind, {})[field] = value
             elif name.startswith(OWN_PREFIX):
                 is_plain = len(name) <= _LONGEST_UNKNOWN_NAME and name.replace(".", "_").isidentifier()
                 unknown[name if is_plain else "(not a plain name)"] += 1
         return stated
+
+
+def _precedence(name: str) -> tuple[bool, bool, str]:
+    return not name.startswith(f"{METADATA}."), name.startswith(OWN_PREFIX), name
 
 
 def with_metadata(attributes: Attributes) -> Attributes:
