@@ -13,9 +13,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from tygel.autonomy.advice import briefly, subject_of, way_back
 from tygel.autonomy.levels import lowest
-from tygel.autonomy.scope import describe, versions_of
-from tygel.events.types import UNKNOWN, VERSION_KEYS
+from tygel.autonomy.scope import describe
+from tygel.events.types import VERSION_KEYS
 
 MOST_ROWS = 60
 _COLUMNS = {"failure": "Failed", "override": "Overridden", "refusal": "Refused", "attack_success": "Attacks won"}
@@ -63,8 +64,7 @@ def utc(time: str) -> str:
 
 
 def headline(trigger: Mapping[str, Any]) -> Text:
-    scope = trigger["scope"]
-    about = describe(_briefly(scope, trigger["suspects"]) if len(versions_of(scope)) == len(VERSION_KEYS) else scope)
+    about = subject_of(trigger["scope"], trigger["suspects"])
     revokes = trigger["response"] == "revoke"
     verb = ("REVOKED" if trigger["enforced"] else "WOULD REVOKE") if revokes else "ALERT"
     colour = "dim" if trigger["status"] != "firing" else "bold red" if revokes else "yellow"
@@ -76,12 +76,6 @@ def headline(trigger: Mapping[str, Any]) -> Text:
     return plain(f"{verb} {about}{change}{closed}", colour)
 
 
-def way_back(trigger: Mapping[str, Any]) -> str:
-    """Only the versions that have to change."""
-    back = (trigger["rollback_to"] or {}).items()
-    return " ".join(f"{key}={value}" for key, value in back if trigger["scope"].get(key) != value)
-
-
 def show_triggers(triggers: Sequence[Mapping[str, Any]]) -> None:
     """Standing revocations first."""
     ordered = sorted(triggers, key=lambda t: (t["status"] != "firing", t["response"] != "revoke", t["time"]))
@@ -89,7 +83,9 @@ def show_triggers(triggers: Sequence[Mapping[str, Any]]) -> None:
         out.print(headline(trigger), soft_wrap=True)
         lines = [plain(trigger["summary"])]
         if trigger["suspects"]:
-            back = f"; roll back to {changes}" if (changes := way_back(trigger)) else ""
+            back = (
+                f"; roll back to {changes}" if (changes := way_back(trigger["scope"], trigger["rollback_to"])) else ""
+            )
             lines.append(plain(f"suspect: {', '.join(trigger['suspects'])}{back}"))
         lines.append(plain(f"{utc(trigger['time'])}, rule {trigger['rule']}, {trigger['id']}", "dim"))
         for line in lines:
@@ -112,7 +108,7 @@ def show_configurations(configurations: Sequence[Mapping[str, Any]]) -> None:
     notes = []
     for row in _worst(configurations):
         varying = [key for key in VERSION_KEYS if len(values[row["agent"], key]) > 1]
-        name = describe(_briefly(row, varying) if row["runs"] else {key: row[key] for key in _AGENT_KEYS})
+        name = describe(briefly(row, varying) if row["runs"] else {key: row[key] for key in _AGENT_KEYS})
         standing = plain(row["state"], _STATE_COLOURS[row["state"]]), plain(row["level"])
         rates = (rate(row["metrics"][metric]) for metric in columns)
         rows.add_row(plain(name), *(standing if wide else [Text("\n").join(standing)]), f"{row['runs']:,}", *rates)
@@ -139,13 +135,6 @@ def _worst(configurations: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any
 def count_states(configurations: Sequence[Mapping[str, Any]]) -> Text:
     counts = Counter(row["state"] for row in configurations)
     return Text(", ").join(Text(f"{counts[s]:,} {s}", colour) for s, colour in _STATE_COLOURS.items() if counts[s])
-
-
-def _briefly(configuration: Mapping[str, Any], keys: Sequence[str]) -> dict[str, str]:
-    """With no keys to go by, the model and the prompt; with neither of those, whatever was reported."""
-    usual = [key for key in ("model_version", "prompt_version") if configuration[key] != UNKNOWN]
-    kept = (*_AGENT_KEYS, *(keys or usual or VERSION_KEYS), "tenant", "tool")
-    return {key: configuration[key] for key in kept if key in configuration}
 
 
 def say_left_out(count: int, what: str) -> None:

@@ -7,8 +7,9 @@ from typing import Any
 
 from rich.text import Text
 
+from tygel.autonomy.advice import way_back
 from tygel.autonomy.scope import describe, versions_of
-from tygel.cli.show import headline, out, plain, rate, utc, way_back
+from tygel.cli.show import headline, out, plain, rate, utc
 
 HEIGHT = 6
 MOST_LISTED = 10
@@ -84,7 +85,7 @@ def _advice(trigger: Json) -> Iterator[tuple[str, str]]:
         yield "Suspect", ", ".join(trigger["suspects"]) + several
     elif trigger["metric"]:
         yield "Suspect", "no version explains it"
-    if back := way_back(trigger):
+    if back := way_back(trigger["scope"], trigger["rollback_to"]):
         yield "Roll back to", back
 
 

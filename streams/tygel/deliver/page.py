@@ -1,6 +1,6 @@
 """What someone who is paged about a trigger is told."""
 
-from tygel.autonomy.advice import level_change, restore_command
+from tygel.autonomy.advice import level_change, restore_command, subject_of, way_back
 from tygel.autonomy.scope import describe
 from tygel.autonomy.trigger import Trigger
 from tygel.judge.health import HEALTH
@@ -23,7 +23,7 @@ def labels_of(trigger: Trigger) -> dict[str, str]:
 
 
 def annotations_of(trigger: Trigger) -> dict[str, str]:
-    subject = describe(trigger.scope)
+    subject, whole = subject_of(trigger.scope, trigger.suspects), describe(trigger.scope)
     # Of a revocation, that none was found is itself news: rolling back is then not the next step.
     none = "none found" if trigger.caps else None
     return _stated(
@@ -31,9 +31,10 @@ def annotations_of(trigger: Trigger) -> dict[str, str]:
         if trigger.caps
         else f"{trigger.rule} fired for {subject}",
         description=trigger.summary,
-        level_change=level_change(trigger),
+        level_change=level_change(trigger) if trigger.revoke_to or "agent" in trigger.scope else None,
         suspects=", ".join(trigger.suspects) or none,
-        rollback_to=" ".join(f"{key}={value}" for key, value in (trigger.rollback_to or {}).items()) or none,
+        rollback_to=way_back(trigger.scope, trigger.rollback_to) or none,
+        scope=whole if whole != subject else None,
         explain=f"tygel explain {trigger.id}",
         restore=restore_command(trigger),
         url=trigger.url,
