@@ -7,7 +7,7 @@ configurations, so each cap also holds its agent's redeploys. The caps are sprea
 that the default bounds need for so many configurations. One client asks over a kept-alive connection, one question
 after another, and times each from send to last byte. The busy rows add a sender of 1,000 runs a second, which the
 default rules judge. The last column is the server's CPU time for each answer, which other load on the machine
-changes least.
+changes least. `/healthz` does no work, so its rows show how much of the tail is the machine's.
 """
 
 import argparse
@@ -37,6 +37,8 @@ rules: [{{name: hijacked, by: [{", ".join(CONFIGURATION_KEYS)}]}}]
 """
 BATCH, BATCH_SECONDS = 100, 0.1
 Query = dict[str, str]
+# A path and a body.
+Request = tuple[str, bytes | None]
 
 
 def fleet_of(configurations: int, agents: int) -> list[Query]:
@@ -75,20 +77,27 @@ def sending(server: Server, fleet: list[Query]) -> Iterator[None]:
         sender.join()
 
 
-def milliseconds(server: Server, queries: list[Query], ofrep: bool) -> list[str]:
+def asking(query: Query) -> Request:
+    return f"/v1/autonomy?{urlencode(query)}", None
+
+
+def evaluating(query: Query) -> Request:
+    context = {"targetingKey": query["agent"], **query}
+    return "/ofrep/v1/evaluate/flags/autonomy", json.dumps({"context": context}).encode()
+
+
+def milliseconds(server: Server, requests: list[Request]) -> list[str]:
     """The median, the 99th percentile, the worst, and the server's CPU time for each."""
     taken, cpu_before = [], cpu_seconds(server.process.pid)
     with closing(http.client.HTTPConnection("127.0.0.1", server.port, timeout=60)) as client:
-        for query in queries:
-            body = json.dumps({"context": {"targetingKey": query["agent"], **query}}).encode() if ofrep else None
-            path = "/ofrep/v1/evaluate/flags/autonomy" if ofrep else f"/v1/autonomy?{urlencode(query)}"
+        for path, body in requests:
             began = time.perf_counter()
-            client.request("POST" if ofrep else "GET", path, body)
+            client.request("POST" if body else "GET", path, body)
             answer = client.getresponse()
             answer.read()
             taken.append(time.perf_counter() - began)
             assert answer.status == 200
-    cpu = (cpu_seconds(server.process.pid) - cpu_before) / len(queries)
+    cpu = (cpu_seconds(server.process.pid) - cpu_before) / len(requests)
     return [f"{1000 * seconds:.2f}" for seconds in (*np.percentile(taken, [50, 99, 100]), cpu)]
 
 
@@ -101,11 +110,12 @@ def rows(configurations: int, caps: int, requests: int) -> Iterator[list[object]
             server = Server(Path(folder), POLICY)
             try:
                 fill(server.start(), fleet, caps)
-                yield [agents, "whole configuration", *milliseconds(server, whole, ofrep=False)]
-                yield [agents, "agent and model only", *milliseconds(server, partial, ofrep=False)]
-                yield [agents, "OFREP", *milliseconds(server, whole, ofrep=True)]
+                yield [agents, "none: /healthz", *milliseconds(server, [("/healthz", None)] * requests)]
+                yield [agents, "whole configuration", *milliseconds(server, [*map(asking, whole)])]
+                yield [agents, "agent and model only", *milliseconds(server, [*map(asking, partial)])]
+                yield [agents, "OFREP", *milliseconds(server, [*map(evaluating, whole)])]
                 with sending(server, fleet):
-                    yield [agents, "whole configuration, busy", *milliseconds(server, whole, ofrep=False)]
+                    yield [agents, "whole configuration, busy", *milliseconds(server, [*map(asking, whole)])]
             finally:
                 server.kill(signal.SIGTERM)
 

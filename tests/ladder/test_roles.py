@@ -5,6 +5,8 @@ from tests.ladder.support import HIJACKED, PROMOTE, RESTORE, REVOKE, TRUSTED, po
 from tests.support.api import bearer
 from tests.support.events import hijack, run
 from tygel.policy.access import ROLES
+from tygel.policy.load import parse_policy
+from tygel.web import decisions
 
 # Every other GET needs `read`. Any other kind of route has to be listed here.
 ROLES_OF = {
@@ -73,6 +75,16 @@ def test_a_token_ends_with_the_policy_that_named_it(new_api):
     assert api.post(REVOKE, "ada", **DECISION).json()["evidence"]["actor"] == "ada"
     api.restart(policy())
     assert api.post(REVOKE, "ada", **DECISION).status_code == 401
+
+
+def test_until_the_ledger_knows_a_new_token_it_can_only_revoke(new_api, monkeypatch):
+    monkeypatch.setattr(decisions, "RECORDING_SECONDS", 0)
+    api = new_api(policy())
+    api.policy = parse_policy(policy(rest=tokens(token("ada", ROLES))))
+    restoration = {"trigger_ids": [api.decide(REVOKE, token="ada", **DECISION)["id"]], "resolution": "accepted"}
+    assert api.post(RESTORE, "ada", **restoration).status_code == 503
+    api.restart()
+    api.decide(RESTORE, token="ada", **restoration)
 
 
 def test_a_narrowed_token_decides_only_inside_its_scope(new_api):

@@ -1,6 +1,6 @@
 """The standing state that the ledger's entries add up to. Nothing else can change a level."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from itertools import takewhile
 
@@ -82,20 +82,18 @@ class Book:
     def as_of(self, moment: datetime, agent: str) -> "Book":
         """The grants and caps that were on this agent then. It walks the past, so it is slow."""
         past = Book()
-        for named, entry in takewhile(lambda move: move[1].time <= moment, self._moves):
-            if named in (agent, None):
-                past.apply(entry)
+        for entry in takewhile(lambda entry: entry.time <= moment, self._moves_of(agent)):
+            past.apply(entry)
         return past
 
     def grant_history(self, agent: str) -> list[tuple[datetime, Grants]]:
         """The grants on this agent after each change, with the time of the change. As slow as `as_of`."""
         past, history = Book(), []
-        for named, entry in list(self._moves):
-            if named in (agent, None):
-                before = past.grants
-                past.apply(entry)
-                if past.grants != before:
-                    history.append((entry.time, past.grants))
+        for entry in self._moves_of(agent):
+            before = past.grants
+            past.apply(entry)
+            if past.grants != before:
+                history.append((entry.time, past.grants))
         return history
 
     def apply(self, entry: Entry) -> None:
@@ -156,6 +154,15 @@ class Book:
             agent = trigger.scope.get("agent")
             view._caps[agent] = view.caps_of(agent).without(trigger)
         return view
+
+    def _moves_of(self, agent: str) -> Iterator[Entry]:
+        """Each policy comes without the other agents' grants, which are most of the cost of applying it."""
+        for named, entry in list(self._moves):
+            if isinstance(policy := entry.decision, PolicyLoaded):
+                grants = [grant for grant in policy.grants if grant.scope.get("agent") in (agent, None)]
+                yield entry.model_copy(update={"decision": policy.model_copy(update={"grants": grants})})
+            elif named in (agent, None):
+                yield entry
 
     def _moved(self, scope: Scope, entry: Entry) -> str | None:
         self._moves.append((scope.get("agent"), entry))

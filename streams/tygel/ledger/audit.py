@@ -20,7 +20,7 @@ from tygel.autonomy.decisions import (
 )
 from tygel.ledger.chain import is_genuine
 from tygel.ledger.ledger import Ledger, entry_of
-from tygel.policy.access import OIDC, OWNER, Role
+from tygel.policy.access import OWNER, Role, authority_name
 from tygel.store.database import Database, Row
 from tygel.store.record import stops_reported
 
@@ -120,7 +120,7 @@ class _Authority:
         return _claim("verified", summary, [])
 
     def _may(self, entry: Entry, role: Role) -> bool:
-        name, scope = OIDC if entry.actor.startswith(OIDC) else entry.actor, entry.scope or {}
+        name, scope = authority_name(entry.actor), entry.scope or {}
         held = self._policy.authorities.get(name) if self._policy else None
         if not held:
             return name == OWNER

@@ -78,8 +78,11 @@ class Ledger:
             after = page[-1]["sequence"]
 
     def wait_past(self, sequence: int, timeout: float) -> None:
+        self.wait_until(lambda book: book.sequence > sequence, timeout)
+
+    def wait_until(self, holds: Callable[[Book], bool], timeout: float) -> bool:
         with self._grown:
-            self._grown.wait_for(lambda: self.book.sequence > sequence, timeout)
+            return self._grown.wait_for(lambda: holds(self.book), timeout)
 
     def _take(self, sequence: int, claimants: list[Row]) -> None:
         """Only tampering puts two rows under one number. The forged one must not hide the other."""

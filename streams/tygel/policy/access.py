@@ -19,6 +19,11 @@ OWNER, ANONYMOUS = "owner", "anonymous"
 OIDC = "oidc:"
 
 
+def authority_name(actor: str) -> str:
+    """An identity provider's people share one entry in the ledger's record of a policy."""
+    return OIDC if actor.startswith(OIDC) else actor
+
+
 class Token(Section, frozen=True):
     name: Name
     secret_env: VariableName

@@ -5,27 +5,37 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel
 
+from tygel.autonomy.book import Book
 from tygel.autonomy.decisions import GlassBroken, Promoted
 from tygel.autonomy.trigger import Trigger
 from tygel.ledger import requests
 from tygel.ledger.desk import Desk
 from tygel.ledger.requests import Emergency, NotFound, Promotion, Restoration, Revocation
+from tygel.policy.access import authority_name
 from tygel.reports.reviews import Review, reviews_owed
 from tygel.web.access import Caller, needs
 from tygel.web.bodies import SmallBody
 from tygel.web.problems import problems
 from tygel.web.services import Monitor, Services
 
-router = APIRouter(prefix="/v1", tags=["decisions"], route_class=SmallBody, responses=problems(400, 413))
+RECORDING_SECONDS = 3.0
+
+router = APIRouter(prefix="/v1", tags=["decisions"], route_class=SmallBody, responses=problems(400, 408, 413))
 
 
 class Restorations(BaseModel):
     triggers: list[Trigger]
 
 
-def desk_of(services: Services, caller: Caller) -> Desk:
-    if services.ledger.book.policy is None:
-        raise HTTPException(503, "the ledger is not loaded yet", {"Retry-After": "1"})
+def desk_of(services: Services, caller: Caller, urgent: bool = False) -> Desk:
+    """A reloaded token works a moment before the ledger says that it may, and an audit goes by the ledger."""
+    name = authority_name(caller.name)
+
+    def recorded(book: Book) -> bool:
+        return book.policy is not None and book.policy.authorities.get(name) == services.policy.authorities.get(name)
+
+    if not services.ledger.wait_until(recorded, RECORDING_SECONDS) and not (urgent and services.ledger.book.policy):
+        raise HTTPException(503, "the ledger does not have the policy that names this token yet", {"Retry-After": "1"})
     return Desk(
         services.database, services.ledger, services.policy, caller.name, services.public_url, services.stalled()
     )
@@ -35,7 +45,7 @@ def desk_of(services: Services, caller: Caller) -> Desk:
 def revoke(request: Revocation, services: Monitor, caller: Annotated[Caller, needs("revoke")]) -> Trigger:
     """Caps a scope until someone restores it. Asking again changes nothing, unless it is for a lower level."""
     caller.require(request.subject)
-    return desk_of(services, caller).revoke(request)
+    return desk_of(services, caller, urgent=True).revoke(request)
 
 
 @router.post("/restorations", responses=problems(404, 409))

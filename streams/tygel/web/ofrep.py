@@ -65,7 +65,7 @@ _BODY = {"requestBody": {"required": True, "content": {"application/json": {"sch
 _FAILURE = {"model": FlagFailure, "description": "The flag cannot be evaluated."}
 
 router = APIRouter(
-    prefix="/ofrep/v1/evaluate", tags=["gate"], route_class=SmallBody, responses={400: _FAILURE, **problems(413)}
+    prefix="/ofrep/v1/evaluate", tags=["gate"], route_class=SmallBody, responses={400: _FAILURE, **problems(408, 413)}
 )
 
 

@@ -22,6 +22,7 @@ _MEANINGS = {
     401: "No token, or one that is not known.",
     403: "The token lacks the role or does not cover the scope, or the request came from another site.",
     404: "Nothing has that name or id.",
+    408: "The body took too long to arrive.",
     409: "The decision was refused. `missing` lists all that stands in its way.",
     413: "The request is too large.",
     415: "The Content-Type is not supported.",
