@@ -67,7 +67,8 @@ def feed(topics, shape, rate, seconds):
 def active_parts(folder):
     """The most in any one table. Read from the parts' names, since an embedded store has no port to ask at."""
     blocks = defaultdict(list)
-    for part in folder.glob("**/store/*/*/*_*_*_*"):
+    [store] = [*folder.glob("worker-0/data/clickhouse/store"), *folder.glob("clickhouse/data/store")]
+    for part in store.glob("*/*/*_*_*_*"):
         partition, first, last, *_ = part.name.split("_")
         if first.isdecimal():
             blocks[part.parent, partition].append((int(first), -int(last)))

@@ -8,9 +8,7 @@ import base64
 import os
 import re
 import secrets
-import signal
 import ssl
-import subprocess
 import sys
 import tempfile
 from collections import defaultdict
@@ -21,7 +19,8 @@ from urllib.parse import parse_qsl, urlsplit
 
 import httpx
 
-from tests.support.server import ROOT, environment, eventually, free_port
+from tests.support.daemon import Daemon
+from tests.support.server import ROOT, free_port
 from tygel.settings import Settings
 from tygel.store.database import Database
 from tygel.store.migrate import statements
@@ -39,40 +38,22 @@ _CONFIG = """<clickhouse>
 _INSERT_WITH_DATA = re.compile(rb"(INSERT INTO [^\n]*?) FORMAT (Arrow\w*)\n")
 
 
-class ClickHouse:
+class ClickHouse(Daemon):
     """The front, in a process of its own. The user `default` may do anything."""
 
     def __init__(self, folder, certificate=None):
-        folder.mkdir(parents=True, exist_ok=True)
         self.port = free_port()
         self.scheme = "https" if certificate else "http"
-        self.process = None
-        self._certificate, self._log_file = certificate, folder / "front.log"
+        self._certificate = certificate
         tls = [f"--certificate={certificate}"] if certificate else []
-        self._command = [sys.executable, "-m", __name__, str(folder), str(self.port), *tls]
+        super().__init__(
+            [sys.executable, "-m", __name__, str(folder.resolve()), str(self.port), *tls], folder / "clickhouse.log"
+        )
 
     def address(self, database, user="default"):
         return f"{self.scheme}://{user}:{QUOTED_PASSWORD}@127.0.0.1:{self.port}/{database}"
 
-    def start(self):
-        with self._log_file.open("ab") as log:
-            self.process = subprocess.Popen(self._command, cwd=ROOT, env=environment(), stdout=log, stderr=log)
-        eventually(self._answers, timeout=120)
-        return self
-
-    def stop(self, how=signal.SIGKILL):
-        if self.process and self.process.poll() is None:
-            self.process.send_signal(how)
-            self.process.wait(60)
-
-    def __enter__(self):
-        return self.start()
-
-    def __exit__(self, *_):
-        self.stop()
-
-    def _answers(self):
-        assert self.process.poll() is None, self._log_file.read_text()
+    def answers(self):
         trust = ssl.create_default_context(cafile=self._certificate)
         with suppress(httpx.TransportError):
             return httpx.get(f"{self.scheme}://127.0.0.1:{self.port}/ping", verify=trust).is_success

@@ -4,7 +4,6 @@ import asyncio
 import itertools
 import json
 import secrets
-import signal
 import subprocess
 import sys
 from contextlib import closing
@@ -12,15 +11,16 @@ from contextlib import closing
 from aiokafka import AIOKafkaProducer
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 
+from tests.support.daemon import Daemon
 from tests.support.events import texts
 from tests.support.parts import lacking, program
-from tests.support.server import ROOT, eventually, free_port
+from tests.support.server import ROOT, free_port
 from tygel.intake.kafka.topics import KafkaUnreachable, administering, create_missing
 
 SCRIPT = [sys.executable, str(ROOT / "scripts" / "kafka.py")]
 
 
-class Kafka:
+class Kafka(Daemon):
     """Takes some seconds to start, so share one and give each test its own `Topics`."""
 
     def __init__(self, folder, arguments=()):
@@ -28,33 +28,14 @@ class Kafka:
         installing = subprocess.run([*SCRIPT, "--install"], capture_output=True, text=True, check=False)
         if installing.returncode:
             lacking(f"Kafka's jars ({installing.stderr.strip()[-200:]})")
-        folder.mkdir(parents=True, exist_ok=True)
         self.port = free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.options = {"bootstrap_servers": [self.address], "security_protocol": "PLAINTEXT"}
-        self.log_file = folder / "kafka.log"
-        self.process = None
-        self._command = [*SCRIPT, f"--port={self.port}", f"--data={folder}", *arguments]
+        super().__init__(
+            [*SCRIPT, f"--port={self.port}", f"--data={folder.resolve()}", *arguments], folder / "kafka.log"
+        )
 
-    def start(self):
-        with self.log_file.open("ab") as log:
-            self.process = subprocess.Popen(self._command, stdout=log, stderr=log)
-        eventually(self._answers, timeout=180, every=0.2)
-        return self
-
-    def stop(self, how=signal.SIGKILL):
-        if self.process and self.process.poll() is None:
-            self.process.send_signal(how)
-            self.process.wait(60)
-
-    def __enter__(self):
-        return self.start()
-
-    def __exit__(self, *_):
-        self.stop()
-
-    def _answers(self):
-        assert self.process.poll() is None, self.log_file.read_text()
+    def answers(self):
         try:
             with administering(self.options) as admin:
                 return admin.describe_cluster()["brokers"]
