@@ -1,6 +1,6 @@
 from tests.support.api import Api
 from tests.support.engine import only
-from tests.support.events import hijack, run, traffic, write_lines
+from tests.support.events import at, hijack, run, traffic, write_lines
 from tests.support.server import tygel
 
 POLICY = only("{name: failing, kind: limit, metric: failure, max_rate: 0.05, revoke_to: shadow}")
@@ -33,10 +33,15 @@ def test_a_tenants_reader_sees_only_that_tenants_runs(database, monkeypatch):
     monkeypatch.setenv("NORDIC", "the-nordic-readers-token")
     tokens = "tokens: [{name: nordic, secret_env: NORDIC, roles: [read], tenants: [nordic]}]"
     api = Api(database, tokens, now=100)
+    api.send(run("earlier", 10, tenant="baltic"), hijack("earlier", 10))
+    api.look()
+    api.decide("/v1/restorations", trigger_ids=[api.triggers[0].id], resolution="false_alarm", reason="baltic's secret")
+    api.now = at(110)
     api.send(*traffic(0, 100, 2, 0, tenant="baltic"), run("ours", 50, tenant="nordic"), hijack("ours", 50))
     api.send(run("theirs", 60, agent="other", tenant="baltic"), hijack("theirs", 60))
     api.look()
-    ours, theirs = (api.get(f"/v1/triggers/{t.id}/story", "the-nordic-readers-token") for t in api.triggers)
+    ours, theirs = (api.get(f"/v1/triggers/{t.id}/story", "the-nordic-readers-token") for t in api.triggers[1:])
     assert sum(point["n"] for point in ours.json()["chart"]["points"]) == 1
+    assert "secret" not in ours.text
     assert theirs.status_code == 404
     assert api.get("/v1/policy/proposal", "the-nordic-readers-token").status_code == 403

@@ -28,6 +28,7 @@ def test_which_silences_count(database):
     events = [
         *beats(0, 2000, agent="steady"),
         *beats(0, 120, agent="lost"),
+        *(event("override", when, run_id="reviewed-late", agent="lost") for when in range(0, 2000, 200)),
         *beats(0, 120, agent="stopped"),
         beat(120, "stopped", stopping=True),
         run("draining", 130, agent="stopped"),

@@ -147,7 +147,7 @@ def test_nothing_is_healthy_while_a_rule_raises_on_every_look(database, monkeypa
     engine = Engine(database, POLICY)
     with monkeypatch.context() as patch:
         patch.setattr(BlindnessWatch, "look", lambda *_: 1 / 0)
-        engine.play([*traffic(0, 600, 2, 0), *traffic(0, 600, 2, 0.9, agent="failing")], 300)
+        engine.play([*traffic(0, 600, 2, 0), *traffic(0, 600, 2, 0.9, agent="failing")], 200)
     rows = listed(engine)
     assert (rows["hr"].state, rows["hr"].state_reason) == (
         "insufficient_evidence",

@@ -15,6 +15,7 @@ from tygel.errors import TygelError
 app = typer.Typer()
 
 LATEST = "latest"
+_EVENT_FILES = (".jsonl", ".ndjson", ".json", ".csv", ".parquet", ".gz")
 
 
 class NotFound(TygelError):
@@ -52,7 +53,7 @@ def explain(
     from tygel.cli.sources import source_of
     from tygel.cli.story import show_story
 
-    if not files and subject != LATEST and "." in subject and Path(subject).is_file():
+    if not files and not run and _names_a_file(subject):
         subject, files = LATEST, [Path(subject)]
     if run + controls + oversight > 1:
         raise TygelError("give only one of --run, --controls and --oversight")
@@ -78,6 +79,10 @@ def explain(
     show(found)
     if found.get("obedience"):
         show_obedience([found["obedience"]])
+
+
+def _names_a_file(subject: str) -> bool:
+    return subject == "-" or subject.endswith(_EVENT_FILES) or ("." in subject and Path(subject).is_file())
 
 
 def _chosen(asked: str, triggers: Sequence[Mapping[str, Any]]) -> str | None:

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from tygel.autonomy.advice import restore_command
 from tygel.autonomy.book import Book
 from tygel.autonomy.decisions import Promoted, Restored
-from tygel.autonomy.scope import SCOPE_KEYS, Scope, describe, overlap, versions_of
+from tygel.autonomy.scope import SCOPE_KEYS, describe, overlap, versions_of
 from tygel.autonomy.trigger import Trigger
 from tygel.clock import from_seconds
 from tygel.events.types import VERSION_KEYS
@@ -76,7 +76,9 @@ def story_of(database: Database, book: Book, policy: Policy, trigger: Trigger, w
     )
 
 
-def _work_of(scope: Scope) -> dict[str, str]:
+def _work_of(trigger: Trigger) -> dict[str, str]:
+    """A swap's scope is a model, but its story is that of the agent that met it first."""
+    scope = trigger.evidence["configuration"] if trigger.kind == "model_swap" else trigger.scope
     return {key: scope[key] for key in ("agent", "environment", "tenant") if key in scope}
 
 
@@ -97,7 +99,7 @@ def _chart(
             countIf({inside} AND {question.bad}) AS inside_k
         FROM runs FINAL {JOIN_THRESHOLDS}
         WHERE minute >= {first - first % 60} AND minute <= {last} AND at >= {first} AND at <= {last}
-            AND {within(_work_of(trigger.scope))} AND {question.counted} AND {where}
+            AND {within(_work_of(trigger))} AND {question.counted} AND {where}
         GROUP BY at"""
     )
     if not rows:
@@ -119,9 +121,9 @@ def _question(policy: Policy, trigger: Trigger) -> Question:
 
 def _releases(database: Database, trigger: Trigger, start: datetime, where: str) -> list[Step]:
     """Those from `start` on, and the last one before it."""
-    if "agent" not in trigger.scope:
+    work = {key: value for key, value in _work_of(trigger).items() if key != "tenant"}
+    if "agent" not in work:
         return []
-    work = {key: value for key, value in _work_of(trigger.scope).items() if key != "tenant"}
     visible = f"{within(work)} AND configuration_id IN (SELECT configuration_id FROM counts WHERE {where})"
     known = database.rows(CONFIGURATIONS.select(visible) + " ORDER BY environment, first_seen")
     steps = []
@@ -145,11 +147,16 @@ def _own_steps(trigger: Trigger, onset: datetime) -> Iterator[Step]:
         yield Step(time=trigger.closed_at, kind="closed", what="the alert resolved")
 
 
+def _finding(trigger: Trigger) -> tuple[object, ...]:
+    """With the tenant of its evidence, since the reasons given for another tenant's are not this reader's to see."""
+    return trigger.rule, trigger.scope, trigger.subject.get("tenant")
+
+
 def _decisions(book: Book, trigger: Trigger) -> Iterator[Step]:
     """What people decided about this trigger, or about the same rule and scope before it, and promotions since."""
     for entry in list(book.announcements):
         match entry.decision:
-            case Restored(trigger=closed) as restored if (closed.rule, closed.scope) == (trigger.rule, trigger.scope):
+            case Restored(trigger=closed) as restored if _finding(closed) == _finding(trigger):
                 what = f"{entry.actor} restored it ({restored.resolution}): {restored.reason}"
                 if closed.id == trigger.id:
                     yield Step(time=entry.time, kind="closed", what=what)
@@ -158,6 +165,6 @@ def _decisions(book: Book, trigger: Trigger) -> Iterator[Step]:
             case Promoted(scope=scope, level=level) if entry.time >= trigger.time:
                 # Another tenant's promotion is not this reader's to see.
                 same = all(scope.get(key) == trigger.scope.get(key) for key in ("agent", "tenant"))
-                if same and overlap(scope, _work_of(trigger.scope)):
+                if same and overlap(scope, _work_of(trigger)):
                     what = f"{entry.actor} promoted {describe(scope)} to {level}"
                     yield Step(time=entry.time, kind="promotion", what=what)
