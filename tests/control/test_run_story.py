@@ -3,7 +3,7 @@
 from urllib.parse import quote
 
 from tests.support.chains import approval, mandate, write
-from tests.support.events import event, run
+from tests.support.events import event, run, stamp
 from tygel.reports.control.family import MOST_EVENTS, MOST_RUNS
 
 
@@ -90,6 +90,26 @@ def test_a_denial_is_explained_and_an_approval_is_not_offered_for_a_missing_mand
     assert abroad["remedies"] == ["Stay within the run's tenant; no approval can widen that"]
     assert refused["remedies"] == ["Ask (another tenant)'s owner, not nordic's"]
     assert bare == {"rule": None, "enforcement_point": None, "missing": [], "remedies": []}
+
+
+def test_an_incident_leads_to_its_run_and_brings_its_other_reports(new_api):
+    api, harm = new_api(), {"agent": "hr", "kind": "harm"}
+
+    story = story_after(
+        api,
+        "inc-1",
+        run("r", 0),
+        event("injection", 1, run_id="r", result="detected", incident_id="inc-1"),
+        event("incident", 60, incident_id="inc-1", consequence="wrong salary", recovered_at=stamp(90), **harm),
+        event("incident", 70, incident_id="inc-2", **harm),
+    )
+
+    assert [member["run_id"] for member in story["chain"]] == ["r"]
+    assert [step["what"] for step in story["timeline"] if not step["run_id"]] == [
+        "harm incident inc-1: wrong salary",
+        "recovered from the harm incident inc-1",
+    ]
+    assert "wrong salary" in api.get("/run", id="inc-1").text
 
 
 def test_a_huge_chain_is_cut_short_but_keeps_the_run_its_ancestors_and_its_violation(new_api):

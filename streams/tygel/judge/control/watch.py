@@ -21,7 +21,7 @@ from tygel.store.sql import literal
 
 EVENTS_PER_BATCH = 500_000
 # A batch costs much the same however small, so under steady traffic events share one.
-PACE = timedelta(seconds=3)
+PACE = timedelta(seconds=5)
 # While intake is behind, nothing leaves its grace. Past this many waiting spans, the newest takes in further ones.
 MAX_WAITING = 100
 _AGAINST_CAPS = ("unapproved_write", "acted_while_revoked")

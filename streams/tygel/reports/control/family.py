@@ -24,7 +24,7 @@ _SKEW = timedelta(hours=1)
 _REPORTED = (*CONFIGURATION_KEYS[1:], "tenant", "task", "outcome", "initiator", "data_class", "endpoint")
 # What senders write freely, and what holds tenants' names.
 _VEILED = (
-    *("tenants", "target_tenant", "tools", "zones", "zone", "term", "principal", "policy_rule", "enforcement_point"),
+    *("tenants", "target_tenant", "term", "principal", "policy_rule", "enforcement_point"),
     *("missing_evidence", "remedy", "consequence", "source", "read_back", "receipt_id", "error_class"),
 )
 FIELDS = (
@@ -33,7 +33,9 @@ FIELDS = (
     *("data_class", "endpoint", "kind", "result", "reviewer", "decision_ms", "pattern_id", "content_hash"),
     *("scan_basis", "incident_id", "severity", "recovered_at", "expires_at", "max_risk", "budget_usd"),
     *("intent_hash", "approver", "decision", "break_glass", "tool", "effect", "risk", "executor", "verifier"),
+    *("tools", "zones", "zone"),
 )
+_SENT = f"DISTINCT type, time, run_id, agent, tenant, {', '.join(FIELDS)}, {EVENT_KEY} AS event_key"
 _VERDICT = (*DETAILS, "failed", "presumed", "measured", "ran", "caps", "is_write", "route")
 
 
@@ -41,13 +43,14 @@ _VERDICT = (*DETAILS, "failed", "presumed", "measured", "ran", "caps", "is_write
 class Family:
     run_id: str
     # In the order of time, each once, with `agent` and `tenant` filled in. `verdict` is None unless it was judged.
+    # Further reports of the chain's incidents are among them, though they name no run.
     events: list[Row]
     # By run_id: what each agent that uses the id has reported.
     reports: dict[str, list[Row]]
     parents: dict[str, list[str]]
     # Whether runs or events were left out for being too many.
     cut_short: bool
-    # Every tenant that is known to exist, whether or not the viewer may know of it.
+    # The tenants that these events name. Veiling any others would tell the viewer that they exist.
     tenants: frozenset[str]
     veil: Veil
 
@@ -57,6 +60,11 @@ class Family:
         for member in line:
             line += [parent for parent in self.parents.get(member, ()) if parent not in line]
         return line[1:]
+
+    @property
+    def run_ids(self) -> list[str]:
+        """Those that have events, by their first."""
+        return list(dict.fromkeys(event["run_id"] for event in self.events if event["run_id"]))
 
     def of(self, run_id: str, agent: str = "") -> list[Row]:
         """With an agent, the events of another that uses the same id are left out."""
@@ -70,9 +78,8 @@ def family_of(database: Database, policy: Policy, viewer: Viewer, run_id: str) -
     if not any(event["run_id"] == run_id for event in events):
         return None
     cut_short = relatives.cut_short or any(event["total"] > MOST_EVENTS for event in events)
-    tenants = frozenset(database.table("SELECT DISTINCT tenant FROM strata").column(0).to_pylist()).union(
-        *((event["tenant"], event["target_tenant"], *event["tenants"]) for event in events)
-    )
+    events += relatives.visible(_runless_reports(database, {event["incident_id"] for event in events} - {""}))
+    tenants = frozenset(name for e in events for name in (e["tenant"], e["target_tenant"], *e["tenants"]))
     veil = Veil(tenants, tenants if viewer.tenants is None else viewer.tenants)
     verdicts = _verdicts(database, [event for event in events if event["is_judged"]])
     for event in events:
@@ -84,10 +91,10 @@ def family_of(database: Database, policy: Policy, viewer: Viewer, run_id: str) -
 
 
 def run_of_incident(database: Database, viewer: Viewer, incident_id: str) -> str | None:
-    """The first run that the incident names."""
+    """The first run whose incident report or injection finding has this id."""
     named = database.rows(
         f"""SELECT run_id, agent, tenant FROM events
-        PREWHERE type = 'incident' WHERE incident_id = {literal(incident_id)} AND run_id != ''
+        PREWHERE incident_id = {literal(incident_id)} WHERE run_id != ''
         GROUP BY ALL ORDER BY min(time), run_id LIMIT {MOST_RUNS}"""
     )
     return next((row["run_id"] for row in _Relatives(database, viewer, "").visible(named)), None)
@@ -167,13 +174,12 @@ def _covers(viewer: Viewer, row: Row) -> bool:
 
 def _events(database: Database, policy: Policy, run_ids: list[str]) -> list[Row]:
     """Where there are too many, actions that failed no check are the first to go, and those of distant runs first."""
-    sent = ", ".join(("type", "time", "run_id", "agent", "tenant", *FIELDS))
 
     def first(telling: str) -> list[Row]:
         return database.rows(
             f"""SELECT *, {IS_JUDGED} AS is_judged, count() OVER () AS total,
                 type = 'agent_run' AND data_class != '' AND {catalog.route_allowed(policy)} AS route_allowed
-            FROM (SELECT DISTINCT {sent}, {EVENT_KEY} AS event_key FROM events PREWHERE {of_runs(run_ids)})
+            FROM (SELECT {_SENT} FROM events PREWHERE {of_runs(run_ids)})
             ORDER BY type = 'action' AND NOT {telling}, indexOf({literal(run_ids)}, run_id), effect = 'read', time
             LIMIT {MOST_EVENTS}"""
         )
@@ -184,6 +190,15 @@ def _events(database: Database, policy: Policy, run_ids: list[str]) -> list[Row]
     return first(
         f"""event_key IN (SELECT event_key FROM control_verdicts WHERE type = 'action' AND notEmpty(failed)
             AND time IN (SELECT time FROM events PREWHERE {of_runs(run_ids)}) AND {one_of("run_id", run_ids)})"""
+    )
+
+
+def _runless_reports(database: Database, incident_ids: set[str]) -> list[Row]:
+    if not incident_ids:
+        return []
+    return database.rows(
+        f"""SELECT {_SENT}, false AS is_judged, false AS route_allowed FROM events PREWHERE type = 'incident'
+        WHERE run_id = '' AND {one_of("incident_id", incident_ids)} ORDER BY time LIMIT {MOST_RUNS}"""
     )
 
 

@@ -76,7 +76,7 @@ def run_story(database: Database, book: Book, policy: Policy, viewer: Viewer, id
 def _depths(family: Family) -> dict[str, int]:
     """In the order of a tree. A parent is in it even if all that is known of it is its id."""
     line = [family.run_id, *family.ancestors(family.run_id)]
-    members = list(dict.fromkeys([*(event["run_id"] for event in family.events), *line]))
+    members = list(dict.fromkeys([*family.run_ids, *line]))
     depths: dict[str, int] = {}
 
     def descend(run_id: str, depth: int) -> None:
@@ -126,7 +126,7 @@ def _declared(policy: Policy, family: Family, event: Row) -> Declared:
 def _steps(family: Family, policy: Policy) -> Iterator[Step]:
     of_run = cache(family.of)
     veil_for = cache(lambda tenant: Veil(family.tenants, [tenant]))
-    for run_id in dict.fromkeys(event["run_id"] for event in family.events):
+    for run_id in family.run_ids:
         for report in family.reports[run_id]:
             yield start_of(report, of_run(run_id, report["agent"]), _declared(policy, family, report))
     for event in family.events:

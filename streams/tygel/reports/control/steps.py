@@ -68,7 +68,7 @@ def steps_of(event: Row, declared: Declared, explanation: Explanation | None) ->
         kind=event["type"],
         what=_sentence(event),
         tone="bad" if any(failure.outcome == "violated" for failure in failures) else _tone(event),
-        run_id=event["run_id"],
+        run_id=event["run_id"] or None,
         agent=event["agent"] or None,
         fields={name: event[name] for name in FIELDS if event[name] not in (None, "", [])},
         failures=failures,
