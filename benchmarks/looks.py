@@ -1,8 +1,8 @@
 """How long the rate rules take over one look at 100,000 series, their queries included.
 
-A series is one rule's view of one configuration or pool. Each round moves the clock on by a bucket, stores simulated
-runs for every configuration or for a thousand, and lets the live judge look. The figure is the median round.
-The whole look also folds the new events into runs and judges every other kind of rule.
+A series is one rule's view of one configuration or pool. Each round moves the clock on, stores a simulated run for
+every configuration or for a thousand, and lets the live judge look. The figure is the median round. The whole look
+also folds the new events into runs and judges every other kind of rule.
 """
 
 import argparse
@@ -22,9 +22,9 @@ from tygel.store.sql import literal
 AGENTS, ROUNDS, FEW = 200, 5, 1_000
 LIMIT = "{name: failing, kind: limit, metric: failure, max_rate: 0.1}"
 DRIFT = "{name: worse, kind: drift, metric: failure}"
-# The policy, how many series it gives each configuration of these runs, and the seconds in its buckets.
+# The policy, how many series it gives each configuration of these runs, and the seconds between rounds.
 SHAPES = {
-    "one limit rule": (only(LIMIT), 1, 5),
+    "one limit rule": (only(LIMIT), 1, 60),
     "one drift rule": (only(DRIFT), 1, 300),
     "default rules": ("", 10, 300),
 }

@@ -1,4 +1,4 @@
-"""Untidy traffic, with Tygel as a user gets it: a whole replay under its default revoking rule and budget, untuned.
+"""Untidy traffic, with Tygel as a user gets it: a whole replay under its two default rules on failures, untuned.
 
 Each agent has half a day of history, ten healthy hours in which an alarm is false, and then four hours in which
 its failure rate is three or five times as high. Peers see runs as they finish. Each is tuned twice on other seeds of
@@ -22,8 +22,9 @@ from tygel.store.database import Database
 
 ONSET, PATIENCE = HISTORY + 10 * HOUR, 4 * HOUR
 BASES, MULTIPLES = (0.02, 0.03, 0.05), (3, 5)
-RULE = "failures-jumped"
-HALVINGS = 6
+RULES = ("failures-jumped", "failure-drift")
+# This traffic takes far stricter settings than independent runs do.
+STRICTEST, HALVINGS = 4.0, 7
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Agent:
 
 @dataclass(frozen=True)
 class Score:
-    """For each agent. A delay is in minutes, and NaN where a false alarm had already revoked the agent."""
+    """For each agent. A delay is in minutes, and NaN where a false alarm came first."""
 
     false_alarms: np.ndarray
     delays: np.ndarray
@@ -65,14 +66,15 @@ def agents(kinds: Sequence[Kind], seed: int, each: int) -> list[Agent]:
 
 
 def score_tygel(fleet: Sequence[Agent], database: Database) -> Score:
-    """The other default rules stay in the policy, matching no agent, so that the rule gets its usual budget."""
+    """The other default rules stay in the policy, matching no agent, so that these get their usual budget."""
     policy = load_policy(None)
     unmatched = {"match": {"agent": ("nobody",)}}
-    rules = tuple(rule if rule.name == RULE else rule.model_copy(update=unmatched) for rule in policy.rules)
+    rules = tuple(rule if rule.name in RULES else rule.model_copy(update=unmatched) for rule in policy.rules)
     batches = (agent.traffic().lines(agent.name, agent.onset, agent.multiple) for agent in fleet)
     pieces = (Piece("simulated", lines, range(len(lines))) for lines in batches)
     triggers = replay(pieces, policy.model_copy(update={"rules": rules}), database).triggers
-    times = {t.scope["agent"]: t.time.timestamp() - START.astype(int) / 1000 for t in triggers if t.rule == RULE}
+    start = START.astype(int) / 1000
+    times = {t.scope["agent"]: t.time.timestamp() - start for t in reversed(triggers) if t.rule in RULES}
     delays = np.array([min(PATIENCE, times.get(agent.name, np.inf) - agent.onset) / 60 for agent in fleet])
     return Score(delays < 0, np.where(delays < 0, np.nan, delays))
 
@@ -96,7 +98,7 @@ def score_peer(peer: Detector, strictness: float, fleet: Sequence[Agent]) -> Sco
 
 
 def _edge(is_strict_enough: Callable[[float], bool]) -> tuple[float, float]:
-    loose, strict = 0.0, 1.0
+    loose, strict = 0.0, STRICTEST
     for _ in range(HALVINGS):
         middle = (loose + strict) / 2
         loose, strict = (loose, middle) if is_strict_enough(middle) else (middle, strict)

@@ -4,29 +4,30 @@ import pytest
 
 from tests.support.engine import Engine, only
 from tests.support.events import at, event, hijack, traffic
-from tygel.ledger.desk import Desk, Restoration
+from tygel.ledger.desk import Desk
+from tygel.ledger.requests import Restoration
 
 HOUR = 3600
 DRIFT = only("{name: worse, kind: drift, metric: failure, factor: 2, revoke_to: shadow}")
 
 
 def test_the_review_that_a_cap_brings_sets_off_nothing_more(triggers_of):
-    def agent(name):
+    def agent(name, reviewed=True, waited=8000):
         before = traffic(0, 3 * HOUR, 15, 0.03, agent=name, duration_ms=2000)
-        after = traffic(3 * HOUR, 4.5 * HOUR, 15, 0.03, agent=name, duration_ms=10_000)
+        after = traffic(3 * HOUR, 4.5 * HOUR, 15, 0.03, agent=name, duration_ms=2000 + waited)
         labels = [
             {"type": type, "time": e["time"], "run_id": e["run_id"], "kind": kind}
             for e in after[::2]
             for type, kind in (("override", "rejected"), ("refusal", "autonomy"))
         ]
-        return before + after + labels
+        return before + after + labels * reviewed
 
     attack = hijack("capped-0-0--1", 3 * HOUR - 60, agent="capped")
-    triggers = triggers_of([*agent("capped"), *agent("free"), attack])
+    triggers = triggers_of([*agent("capped"), *agent("free", waited=0), *agent("slow", reviewed=False), attack])
     assert {(t.scope["agent"], t.rule) for t in triggers} == {
         ("capped", "hijacked"),
         ("free", "overrides-jumped"),
-        ("free", "latency-drift"),
+        ("slow", "latency-drift"),
     }
 
 

@@ -9,6 +9,9 @@ ONSET, END = HISTORY + HOUR // 3, HISTORY + 3 * HOUR
 # Each is a kind of traffic, and how late its bad runs are labelled.
 CASES = {kind.__name__: (kind, 0) for kind in KINDS} | {"late_overrides": (steady, HOUR // 2)}
 
+# Runs that fail together are worth a third as much as evidence, and a tenant with little history is worth none.
+SLOWER = ("conversations_fail_together", "many_tenants")
+
 
 @pytest.fixture(scope="module")
 def triggers(triggers_of):
@@ -21,10 +24,9 @@ def triggers(triggers_of):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_a_fivefold_regression_is_revoked_within_90_minutes(triggers, name):
+def test_a_fivefold_regression_is_revoked_in_time(triggers, name):
     [revoked] = [t for t in triggers if t.caps and t.scope["agent"] == f"{name}-worse"]
-    # Runs that fail together are worth about a third as much as evidence.
-    assert at(ONSET) < revoked.time <= at(END if name == "conversations_fail_together" else ONSET + 90 * 60)
+    assert at(ONSET) < revoked.time <= at(END if name in SLOWER else ONSET + 90 * 60)
     assert revoked.suspects == []
 
 

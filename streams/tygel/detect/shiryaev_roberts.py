@@ -37,10 +37,11 @@ class Tallies:
 
 def log_likelihood_ratios(n: Floats, k: Floats, healthy: Floats, odds: Floats) -> Floats:
     """A column for each odds ratio."""
-    ratios: Floats = np.log1p(healthy[:, None] * (odds - 1))
-    ratios *= -n[:, None]
-    ratios += k[:, None] * np.log(odds)
-    return ratios
+    # numpy is quickest with the long side innermost.
+    ratios: Floats = np.log1p(np.outer(odds - 1, healthy))
+    ratios *= -n
+    ratios += np.outer(np.log(odds), k)
+    return ratios.T
 
 
 def stakes_of(series: Timeline, alarms_per_year: float, width: float, memory: Memory) -> tuple[Floats, Floats]:
@@ -60,15 +61,19 @@ def growth_of(tallies: Tallies, unit_stake: Floats, odds: Floats) -> Floats:
     growth = log_likelihood_ratios(tallies.n, tallies.k, tallies.healthy, odds)
     growth /= tallies.dispersion[:, None]
     clip = -np.log(unit_stake) * CLIP_SHARE * tallies.clips
-    np.minimum(growth, clip[:, None] * np.minimum(1, odds / 3), out=growth)
+    np.minimum(growth, np.outer(np.minimum(1, odds / 3), clip).T, out=growth)
     return np.exp(growth, out=growth)
 
 
 def wealth_after(growth: Floats, stake: Floats, first: Flags, carried: Floats) -> Floats:
     """`wealth = (wealth + stake) * growth` at each bucket. Where `first` is set, a series starts from `carried`."""
+    opening = np.minimum(carried, HUGE)
+    if first.all():
+        opening += stake[:, None]
+        return np.multiply(opening, growth, out=opening)
     added = growth * stake[:, None]
-    added[first] += np.minimum(carried, HUGE) * growth[first]
-    return added if first.all() else solve(np.where(first[:, None], 0, growth), added)
+    added[first] += opening * growth[first]
+    return solve(np.where(first[:, None], 0, growth), added)
 
 
 def mean_of(wealth: Floats, odds: Floats) -> Floats:

@@ -62,9 +62,11 @@ class Timeline:
     @classmethod
     def of_rows(cls, series: Ints, time: Ints) -> "Timeline":
         """Rows in any order. Those that share a series and a time become one point."""
-        earliest, span = int(time.min()), int(time.max() - time.min()) + 1
-        points, point_of_row = np.unique(series * span + (time - earliest), return_inverse=True)
-        return cls(points // span, points % span + earliest, point_of_row)
+        earliest = int(time.min())
+        times, time_of_row = _distinct(time - earliest)
+        points, point_of_row = _distinct(series * len(times) + time_of_row)
+        series, place = np.divmod(points, len(times))
+        return cls(series, times[place] + earliest, point_of_row)
 
     @cached_property
     def segment(self) -> Ints:
@@ -144,6 +146,16 @@ class Timeline:
         sums = solve(np.where(self.first, 0, kept)[:, None], added[:, None])[:, 0]
         carried[self.present] = sums[self.ends]
         return sums
+
+
+def _distinct(numbers: Ints) -> tuple[Ints, Ints]:
+    """The distinct ones in order, and the place of each among them. Small numbers need no sorting."""
+    size = int(numbers.max()) + 1
+    if size > 4 * len(numbers):
+        return np.unique(numbers, return_inverse=True)
+    seen = np.zeros(size, dtype=np.bool_)
+    seen[numbers] = True
+    return np.flatnonzero(seen), np.cumsum(seen)[numbers] - 1
 
 
 def solve(factor: Floats, added: Floats) -> Floats:

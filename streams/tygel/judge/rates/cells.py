@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from tygel.autonomy.scope import Scope, overlap
-from tygel.detect.timeline import Floats, Ints, Timeline
+from tygel.detect.timeline import Flags, Floats, Ints, Timeline
 from tygel.judge.rates.runs import Question, Runs
 from tygel.judge.rates.series import Grouping, Numbering
 from tygel.store.database import Database
@@ -17,19 +17,22 @@ from tygel.store.tally import Tally
 class Cells:
     """Rows of a query made with `Runs.select`. Rules that group alike share the sorting."""
 
-    def __init__(self, table: pa.Table, reader: "CellReader") -> None:
-        configuration = reader.configurations.numbers(table["configuration"])
-        stratum = reader.strata.numbers(table["stratum"])
-        known = (configuration >= 0) & (stratum >= 0)
-        self.table = table if known.all() else table.filter(known)
-        self.configuration: Ints = configuration[known]
-        self.stratum: Ints = stratum[known]
-        self.bucket: Ints = self.table["bucket"].to_numpy()
-        self.columns: dict[str, str] = {}
+    def __init__(self, table: pa.Table, configuration: Ints, stratum: Ints, columns: dict[str, str]) -> None:
+        """`columns` names the column that counts each condition."""
+        self.table, self.configuration, self.stratum, self.columns = table, configuration, stratum, columns
+        self.bucket: Ints = table["bucket"].to_numpy()
         self._timelines: dict[Grouping | None, Timeline] = {}
 
     def __len__(self) -> int:
         return len(self.bucket)
+
+    def where(self, kept: Flags) -> "Cells":
+        if kept.all():
+            return self
+        return Cells(self.table.filter(kept), self.configuration[kept], self.stratum[kept], self.columns)
+
+    def between(self, start: int, end: int) -> "Cells":
+        return self.where((self.bucket >= start) & (self.bucket < end))
 
     def numbers(self, column: str) -> Floats:
         return np.asarray(self.table[column].to_numpy(), dtype=np.float64)
@@ -85,14 +88,14 @@ class CellReader:
         conditions = dict.fromkeys(sql for question in questions for sql in (question.counted, _both(question)))
         columns = {sql: f"count_{number}" for number, sql in enumerate(conditions)}
         sums = ", ".join(f"sumIf(weight, {sql}) AS {name}" for sql, name in columns.items())
-        cells = self.query(
-            self.runs.select(sums, bucket_seconds, start, end) + " GROUP BY configuration, stratum, bucket"
-        )
-        cells.columns = columns
-        return cells
+        rows = self.runs.select(sums, bucket_seconds, start, end)
+        return self.query(f"{rows} GROUP BY configuration, stratum, bucket", columns)
 
-    def query(self, sql: str) -> Cells:
-        return Cells(self.database.table(sql), self)
+    def query(self, sql: str, columns: dict[str, str] | None = None) -> Cells:
+        table = self.database.table(sql)
+        configuration = self.configurations.numbers(table["configuration"])
+        stratum = self.strata.numbers(table["stratum"])
+        return Cells(table, configuration, stratum, columns or {}).where((configuration >= 0) & (stratum >= 0))
 
 
 def _both(question: Question) -> str:

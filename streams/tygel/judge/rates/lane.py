@@ -2,14 +2,14 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from itertools import pairwise
 
 from tygel.detect.timeline import Memory
 from tygel.events.columns import LATEST_TIME
 from tygel.judge.rates.caps import Spell, spells_from
-from tygel.judge.rates.cells import CellReader
+from tygel.judge.rates.cells import CellReader, Cells
 from tygel.judge.rates.sheet import Sheet
 from tygel.judge.rates.track import Track, TrackState
 from tygel.judge.watch import Failed, Finding, Look, Passed
@@ -92,10 +92,9 @@ class Lane:
         for track in self.tracks:
             track.state, track.pending = states[track.rule.name], {}
         kept = {(latest_run - age) // self._step * self._step for age in SNAPSHOT_AGES if look.moment.live}
-        cuts = sorted({start, END_OF_TIME, *(at for at in kept if at > start), *self._cuts(start)})
         findings: list[Finding] = []
-        for begin, end in pairwise(cuts):
-            if self.tracks and (cells := self._reader.read([t.question for t in self.tracks], self._width, begin, end)):
+        for cells, end in self._stretches(start, kept):
+            if cells:
                 sheet = Sheet(cells, self._width, self._reader, spells, self._budget, shared)
                 findings += self._advance(sheet, look)
                 spells = sheet.spells
@@ -107,6 +106,14 @@ class Lane:
         self._counted_to = end
         self._thin_snapshots(latest_run)
         return findings
+
+    def _stretches(self, start: int, stops: set[int]) -> Iterator[tuple[Cells | None, int]]:
+        """The cells from `start` on, in parts that end at each of `stops` among other times."""
+        for first, last in pairwise([start, *self._cuts(start), END_OF_TIME]):
+            questions = [track.question for track in self.tracks]
+            cells = self._reader.read(questions, self._width, first, last) if questions else None
+            for begin, end in pairwise([first, *sorted(stop for stop in stops if first < stop < last), last]):
+                yield cells and cells.between(begin, end), end
 
     def _cuts(self, start: int) -> list[int]:
         """Bounds the runs in one stretch, and with them the memory that it takes."""
