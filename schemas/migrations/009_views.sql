@@ -29,7 +29,7 @@ WHERE runs > 0;
 CREATE OR REPLACE VIEW v_events AS
 WITH chosen AS (
     SELECT * EXCEPT (writer, seq), run_key FROM events
-    PREWHERE type = {type:String} AND result != 'no_match'
+    PREWHERE type = {type:String} AND ({type:String} != 'injection' OR result != 'no_match')
     WHERE time >= {since:DateTime} AND time <= {until:DateTime}
 )
 SELECT time, run_id,
@@ -39,7 +39,9 @@ SELECT time, run_id,
     kind, result, pattern_id, content_hash, source, incident_id,
     policy_rule, enforcement_point, missing_evidence, remedy, reviewer, decision_ms
 FROM (
-    SELECT * FROM chosen LIMIT 1 BY cityHash64(run_key, time, id, agent, kind, result, pattern_id, content_hash)
+    SELECT * FROM chosen LIMIT 1 BY cityHash64(run_key, time, id, agent,
+        if({type:String} = 'injection', cityHash64(result, pattern_id, content_hash, source),
+            if({type:String} = 'refusal', cityHash64(kind, policy_rule, enforcement_point), cityHash64(kind, reviewer))))
 ) AS chosen
 ANY LEFT JOIN (
     SELECT run_key, agent, environment, tenant FROM runs

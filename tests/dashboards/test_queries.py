@@ -36,7 +36,7 @@ def fleet(engine_folder):
     engine.send(*map(dated, demo.story(Stage(now - demo.HISTORY, now, UNTIL.timestamp(), demo.SEED))))
     engine.send(*(run(f"odd-{name}", NOW, agent=name) for name in ODD_NAMES), hijack(f"odd-{ODD_NAMES[2]}", NOW))
     engine.send(*(run(f"gap-{hours}", NOW - timedelta(hours=hours), agent="gappy") for hours in (1, 3)))
-    engine.send(*[event("refusal", NOW, run_id="gap-1", policy_rule="twice")] * 2)
+    engine.send(*[event("refusal", NOW, run_id="gap-1", policy_rule=rule) for rule in ("twice", "twice", "once")])
     engine.send(event("refusal", NOW, run_id="never-reported"))
     engine.send(*controlled(), *evaluated())
     engine.look()
@@ -173,4 +173,4 @@ def test_events_count_once_and_for_their_runs_agent(fleet):
         "SELECT toString(agent) AS whose FROM v_events(type = 'refusal', since = now() - 3600, until = now()) "
         "WHERE run_id IN ('gap-1', 'never-reported') ORDER BY run_id"
     )
-    assert [row["whose"] for row in rows] == ["gappy", "(unattributed)"]
+    assert [row["whose"] for row in rows] == ["gappy", "gappy", "(unattributed)"]
