@@ -9,6 +9,7 @@ from tests.console.world import MARKUP, TEXT, hostile
 from tygel.console.links import agent_url, trigger_url
 
 PHONE = {"width": 360, "height": 740}
+NARROWEST_DESKTOP = {"width": 861, "height": 740}
 STICKING_OUT = """() => [...document.querySelectorAll("main *:not(thead *, svg *)")]
     .filter((element) => element.getBoundingClientRect().right > document.documentElement.clientWidth + 1)
     .map((element) => element.outerHTML.slice(0, 200))"""
@@ -34,6 +35,9 @@ def test_markup_stays_text_on_a_phone_and_nothing_is_asked_of_another_host(site,
         page = tab.open(address)
         assert page.locator("marquee, main img, main script, [onerror]").count() == 0, address
         assert page.evaluate(STICKING_OUT) == [], address
+        page.set_viewport_size(NARROWEST_DESKTOP)
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), address
+        page.set_viewport_size(PHONE)
         shown += page.inner_text("main")
     fields = "agent environment tenant prompt_version pattern_id source content_hash consequence suite case excuse"
     assert [field for field in fields.split() if hostile(field) not in shown] == []
