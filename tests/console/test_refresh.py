@@ -33,5 +33,5 @@ def test_a_page_refreshes_itself_and_keeps_what_was_typed(empty_site, new_tab):
     expect(page.locator("#stale")).to_contain_text("Paused. This page is from")
     empty_site.close()
     page.get_by_role("button", name="Pause refreshing").click()
-    expect(page.locator("#stale")).to_contain_text("Tygel is not answering. This page is from", timeout=60_000)
+    expect(page.locator("#stale")).to_contain_text("Tygel is not answering. This page is from")
     expect(page.locator(".trigger.bad")).to_be_visible()

@@ -2,10 +2,11 @@
 
 from contextlib import contextmanager
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from tests.support.parts import program
 
+PATIENCE_MS = 60_000
 _NO_CALLING_HOME = (
     "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update "
     "--disable-sync"
@@ -15,6 +16,7 @@ _NO_CALLING_HOME = (
 @contextmanager
 def chromium():
     path = program("chromium", "chromium-browser", "google-chrome")
+    expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=path, args=_NO_CALLING_HOME.split())
         yield browser
@@ -24,7 +26,7 @@ def chromium():
 class Tab:
     def __init__(self, browser, url, token=None, **options):
         self.context = browser.new_context(base_url=url, **options)
-        self.context.set_default_timeout(60_000)
+        self.context.set_default_timeout(PATIENCE_MS)
         if token:
             self.context.add_cookies([{"name": "tygel_token", "value": token, "url": url}])
         self.page = self.context.new_page()
