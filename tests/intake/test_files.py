@@ -152,6 +152,12 @@ def test_spellings_of_lists(read, cell):
     assert read(content)[0][0]["missing_evidence"] == ["a", "b"]
 
 
+@pytest.mark.parametrize("cell", ["2 Jan 2027 11:07:08.25 +0100", "Jan 2, 2027 3:37:08.250 PM +05:30"])
+def test_a_time_in_words_keeps_its_minutes_and_fractions(read, cell):
+    [event], _ = read(one_cell("time", cell))
+    assert event["time"] == TIME.replace(minute=7, microsecond=250_000)
+
+
 def test_json_values_keep_their_types_without_a_flag(read):
     content = json.dumps({**RUN, "time": 1798884008}) + "\n" + json.dumps({**RUN, "run_id": 7, "tokens": "12"})
     events, rejects = read(content)

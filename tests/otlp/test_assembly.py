@@ -217,6 +217,18 @@ def test_no_later_span_changes_whose_a_run_is(traced):
     assert engine.runs("agent", "task") == [("hr", "leave")]
 
 
+def test_an_unnamed_agent_span_is_a_run_only_if_it_calls_a_model_itself(traced):
+    engine = traced()
+    unnamed, call = {"openinference.span.kind": "AGENT"}, {"openinference.span.kind": "LLM", "llm.model_name": "m-2"}
+    service = {"service.name": "shop"}
+    engine.export(span(1, 0, unnamed), span(2, 1, call), resource=service)
+    engine.export(span(1, 0, unnamed, trace=2), span(3, 2, call, trace=2), resource=service)
+    engine.look()
+    engine.export(span(2, 1, {**unnamed, "agent.name": "hr"}, trace=2), resource=service)
+    engine.look()
+    assert engine.runs("agent", "model_version") == [("hr", "m-2"), ("shop", "m-2")]
+
+
 def test_loops_of_parents_and_deep_chains_are_assembled(traced):
     engine = traced()
     engine.export(agent(1, 2), span(2, 1), chat(3, 2), span(4, 5), span(5, 4), span(6, 6), agent(7, 7, "self"))

@@ -14,7 +14,7 @@ from tests.support.clickhouse import ClickHouse, cluster_env, on_server
 from tests.support.events import run
 from tests.support.kafka import Kafka, Topics
 from tests.support.receiver import HOOK_ENV, Receiver
-from tests.support.server import ROOT, Server, environment, eventually
+from tests.support.server import ROOT, Server, environment, eventually, tygel
 
 # Shaped like a name, so that no check on a value's form is what stops it.
 MARK = "MarkedText7f3a"
@@ -124,6 +124,18 @@ def test_kafka_carries_the_collectors_records_and_cloudevents(site):
         headers = [("ce_specversion", b"1.0"), ("ce_type", b"agent_run"), ("ce_time", run("", 0)["time"].encode())]
         producer.send(site.topics.names[0], json.dumps(data).encode(), headers=headers).get(60)
     eventually(lambda: site.server.counts("on-kafka") == {"runs": 4, "failure": 1, "override": 1}, every=0.5)
+
+
+@pytest.mark.parametrize("route", ["url", "kafka"])
+def test_send_delivers_the_good_rows_of_a_table_and_names_the_others(site, route):
+    table = f"When;Run ID;Outcome;Note\n2026-12-01 10:00;1;Success;{MARK}\n2026-12-01 10:01;2;{MARK};\n"
+    kafka = ["--kafka", site.topics.kafka.address, "--topic", site.topics.names[0]]
+    flags = ["--map", "time=When", "--set", f"agent=by-{route}", "--timezone", "UTC", "--json"]
+    done = tygel("send", "-", *flags, *(kafka if route == "kafka" else ["--url", site.server.url]), input=table)
+    assert (done.returncode, json.loads(done.stdout)["accepted"]) == (1, 1)
+    assert "-:3: outcome: should be" in done.stderr
+    assert MARK not in done.stderr + done.stdout
+    eventually(lambda: site.server.counts(f"by-{route}") == {"runs": 1}, every=0.5)
 
 
 def test_the_example_producer_reports_a_run(site):

@@ -13,7 +13,7 @@ from tygel.judge.health import HEALTH
 from tygel.judge.traces.assembly import Assembled, Run, assemble
 from tygel.judge.traces.patience import Patience
 from tygel.judge.traces.served import LastServed
-from tygel.judge.traces.stored import read_traces
+from tygel.judge.traces.stored import holds_spans, read_traces
 from tygel.judge.watch import Finding, Look, Watch
 from tygel.policy.model import Policy
 from tygel.policy.rule import Rule
@@ -136,7 +136,8 @@ class AllTraces(_Assembler):
         if not look.moment.live:
             return []
         held: Held = dict(look.memo.get("held", {}))
-        for piece in look.new.pieces(ROWS_PER_QUERY):
+        is_spanless = look.new.size > ROWS_PER_QUERY and not holds_spans(self.database, look.new.sql)
+        for piece in () if is_spanless else look.new.pieces(ROWS_PER_QUERY):
             self._settle(look, piece.sql, (), held)
         due = iter([key for key, until in held.items() if until <= look.moment.heard_through.timestamp()])
         while keys := list(islice(due, ROWS_PER_QUERY)):
