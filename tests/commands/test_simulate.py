@@ -1,4 +1,5 @@
 import json
+import math
 from datetime import datetime
 
 import pytest
@@ -8,6 +9,8 @@ from tests.support.events import at
 from tests.support.terminal import command
 from tygel.errors import TygelError
 from tygel.policy.load import load_policy
+from tygel.simulate.scenario import Stage
+from tygel.simulate.scenarios import SCENARIOS
 
 END = "2026-12-01T06:00:00Z"
 
@@ -59,6 +62,12 @@ def test_the_same_seed_gives_the_same_lines_in_order_and_they_end_with_a_clean_s
     assert times == sorted(times) and at(5.8 * 3600) <= times[0] and times[-1] == at(6 * 3600)
     last_beats = {(e["agent"], e["instance"]): e for e in events if e["type"] == "heartbeat"}
     assert {beat.get("stopping") for beat in last_beats.values()} == {True}
+
+
+@pytest.mark.parametrize("name", [name for name in SCENARIOS if not name.startswith("nordic-")])
+def test_an_endless_scenario_goes_on_past_its_turn(name):
+    start = at(0).timestamp()
+    assert any(time > start + 900 for time, _ in SCENARIOS[name].play(Stage(start, start + 60, math.inf, seed=1)))
 
 
 def test_policy_out_replaces_only_its_own_file(tmp_path):

@@ -17,6 +17,8 @@ def briefly(configuration: Scope, keys: Sequence[str]) -> dict[str, str]:
 
 def subject_of(scope: Scope, suspects: Sequence[str]) -> str:
     """Short enough for a headline: a whole configuration goes by its suspects."""
+    if scope.keys() == {"environment"}:
+        return f"the fleet in {scope['environment']}"
     return describe(briefly(scope, suspects) if len(versions_of(scope)) == len(VERSION_KEYS) else scope)
 
 

@@ -47,6 +47,7 @@ class Agent:
     provider_down: float = 0
     slowness: float = 1
     error_classes: Sequence[str] = ERROR_CLASSES
+    # For good.
     silent: bool = False
 
     def released(self, **versions: str) -> "Agent":
@@ -93,7 +94,8 @@ def life(first: Agent, stage: Stage, *changes: Change) -> Iterator[Timed]:
         for instance, total in enumerate(reported if not agent_at(beat).silent else ()):
             counter = {"instance": f"pod-{instance}", "runs_total": total}
             yield beat, {"type": "heartbeat", "agent": first.name, **counter, **farewell}
-        if farewell:
+        # Whoever merges endless lives would wait for ever on one that has nothing more to say.
+        if farewell or agent_at(beat).silent:
             return
 
 
