@@ -138,7 +138,8 @@ def test_the_drift_board_shows_which_prompt_is_worse(fleet):
     rows = answer(fleet, panel("drift", "Side by side"), agent="support-triage").to_pylist()
     recount = fleet.rows(
         "SELECT toString(concat(agent, ' ', prompt_version)) AS prompt, count() AS n, "
-        "avg(outcome = 'failure') AS rate FROM runs FINAL WHERE agent = 'support-triage' GROUP BY prompt ORDER BY rate DESC"
+        "avg(outcome = 'failure') AS rate FROM runs FINAL "
+        "WHERE agent = 'support-triage' GROUP BY prompt ORDER BY rate DESC"
     )
     assert [(row["Value"], row["Runs"], row["Failed"]) for row in rows] == [tuple(row.values()) for row in recount]
     assert rows[0]["Value"] == "support-triage p-8"
