@@ -9,7 +9,6 @@ from multiprocessing import get_context
 
 from benchmarks.detection import independent, untidy
 from benchmarks.detection.peers import MORE_PEERS, PEERS
-from tygel.replay import scratch_database
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -24,5 +23,4 @@ if __name__ == "__main__":
         if asked.only != "untidy":
             independent.run(peers, asked.seed, pool.map)
         if asked.only != "independent":
-            with scratch_database() as database:
-                untidy.run(peers, asked.seed, database, pool.map)
+            untidy.run(peers, asked.seed, pool.map)
