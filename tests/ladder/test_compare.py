@@ -54,7 +54,9 @@ def test_on_agentdojo_the_injection_detector_cuts_attack_success_and_task_succes
     events = [json.loads(line) for line in agentdojo.lines()]
     wanted = {event["run_id"] for event in events if event.get("model_version") == GPT_4O}
     file = write_lines(tmp_path / "agentdojo.jsonl", [event for event in events if event["run_id"] in wanted])
-    done = tygel("compare", f"assistant,model={GPT_4O},policy=none", f"policy={DETECTOR}", "--file", file, "--json")
+    (no_rules := tmp_path / "policy.yaml").write_text(policy())
+    sides = f"assistant,model={GPT_4O},policy=none", f"policy={DETECTOR}"
+    done = tygel("compare", *sides, "--file", file, "--policy", no_rules, "--json")
     assert done.returncode == 0, done.stderr
     comparison = json.loads(done.stdout)
     assert comparison["differs"].keys() == {"policy_version"}

@@ -28,7 +28,7 @@ class ScopeFilter(BaseModel, extra="forbid"):
 
     @property
     def scope(self) -> dict[str, str]:
-        return self.model_dump(include={*SCOPE_KEYS}, exclude_none=True)
+        return self.model_dump(include=set[str](SCOPE_KEYS), exclude_none=True)
 
 
 class Paged(ScopeFilter):
