@@ -100,7 +100,9 @@ def tune(trial: Trial) -> float:
     for number in range(effort.tuning):
         alarmed = trial.quiet_runs(strictness, TUNING, number) < effort.watched
         steps.append((strictness, alarmed))
-        strictness = float(np.clip(strictness + (alarmed - wanted) * 0.35 / (number + 1) ** 0.6, 0, 1))
+        # It strides down to the first alarm, or a detector that needs a loose setting would be left too strict.
+        step = (alarmed - wanted) * 0.35 / (number + 1) ** 0.6 if any(alarm for _, alarm in steps) else -0.06
+        strictness = float(np.clip(strictness + step, 0, 1))
     tried, alarmed = np.array(steps[len(steps) // 5 :]).T
 
     def misfit(fit: np.ndarray) -> float:

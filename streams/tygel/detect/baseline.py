@@ -43,7 +43,7 @@ class Baseline:
 
     # 1 where the row cannot be judged.
     bound: Floats
-    # The rate from before anything that looks like a regression, and the newest estimate, which has no such bias.
+    # The rate from before anything that looks like a regression, and the running estimate.
     usual: Floats
     latest: Floats
     dispersion: Floats
