@@ -84,6 +84,7 @@ CREATE TABLE IF NOT EXISTS events
     read_back String,
     receipt_id String,
     INDEX by_run run_key TYPE bloom_filter(0.002) GRANULARITY 1,
+    INDEX by_type type TYPE set(16) GRANULARITY 1,
     INDEX by_time time TYPE minmax GRANULARITY 1,
     PROJECTION heads (SELECT writer, min(seq), max(seq) GROUP BY writer)
 )

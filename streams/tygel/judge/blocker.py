@@ -16,7 +16,7 @@ from tygel.store.cursor import Span
 from tygel.store.database import Row
 from tygel.store.fold import RUN_TEXTS
 from tygel.store.registry import configurations_of
-from tygel.store.sql import all_of, literal, one_of
+from tygel.store.sql import all_of, any_of, literal, one_of
 
 # A run's own report is often just behind its findings.
 GRACE = timedelta(seconds=3)
@@ -94,11 +94,15 @@ class BlockerWatch(Watch):
 
     def _hits(self, new: Span) -> Iterator[Hit]:
         conditions = {rule.name: _own_conditions(rule) for rule in self.rules}
+        matching = f"FROM events WHERE {new.sql} AND {any_of(conditions.values())}"
+        # Most looks find nothing, and this tells so in a third of the time.
+        if not self.database.value(f"SELECT 1 {matching} LIMIT 1"):
+            return
         matched = ", ".join(f"if({sql}, {literal(name)}, '')" for name, sql in conditions.items())
         for row in self.database.rows(
             f"""SELECT time, min(arrived) AS first_arrived, arrayFilter(name -> name != '', [{matched}]) AS rules,
                 {", ".join(_FIELDS)}
-            FROM events WHERE {new.sql} AND ({" OR ".join(conditions.values())}) GROUP BY ALL"""
+            {matching} GROUP BY ALL"""
         ):
             fields = {name: row[name] for name in _FIELDS if row[name]}
             for rule in row["rules"]:

@@ -1,5 +1,6 @@
 """Turns findings into triggers on the ledger."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
@@ -18,7 +19,7 @@ from tygel.ledger.spared import spared_by
 from tygel.policy.model import Policy
 from tygel.store.database import Database
 from tygel.store.record import reported_configurations
-from tygel.store.registry import configurations_of
+from tygel.store.registry import FirstSeen, configurations_of
 
 ACTOR = "tygel:judge"
 # A lowered level brings more review, and so more of these. They say nothing new about a capped agent.
@@ -39,6 +40,7 @@ class Docket:
         self._worker = worker
         self._url = url
         self._lapses: dict[tuple[str, FrozenScope], datetime] = {}
+        self._filing = threading.Lock()
 
     def take_office(self, now: datetime, receivers: Sequence[str]) -> None:
         """Fences off any earlier judge, and puts the policy in force."""
@@ -67,16 +69,21 @@ class Docket:
                 self._lapses[trigger.rule, frozen(trigger.scope)] = now + LAPSE_AFTER_RESTART
 
     def file(self, findings: Sequence[Breach | Passed], moment: Moment) -> None:
-        """Blocks until the findings are on the ledger. After an error, file them again."""
+        """Blocks until the findings are on the ledger. After an error, file them again. Two threads may call it."""
         book = self._ledger.book
-        lapsed = any(time <= moment.heard_through for time in list(self._lapses.values()))
-        if not lapsed and not any(self._matters(finding, book) for finding in findings):
-            self._lapses.update(_lapses_after(findings, book, self._lapses))
-            return
+        with self._filing:
+            lapsed = any(time <= moment.heard_through for time in self._lapses.values())
+            if not lapsed and not any(self._matters(finding, book) for finding in findings):
+                self._lapses.update(_lapses_after(findings, book, self._lapses))
+                return
         revoking = (f.scope for f in findings if isinstance(f, Breach) and f.rule.revoke_to)
         capped = {scope["agent"] for scope in revoking if "agent" in scope and versions_of(scope)}
         # Live, a blocker is filed ahead of the fold, which may not have reached the version to roll back to.
         configurations = (reported_configurations if moment.live else configurations_of)(self._database, capped)
+        with self._filing:
+            self._append(findings, configurations, moment)
+
+    def _append(self, findings: Sequence[Breach | Passed], configurations: FirstSeen, moment: Moment) -> None:
         in_order = sorted(findings, key=lambda f: (f.time, isinstance(f, Breach), f.rule.name, frozen(f.scope)))
         lapses: dict[tuple[str, FrozenScope], datetime] = {}
 

@@ -1,7 +1,6 @@
 """The judge: the same engine for a replay, the embedded server and a cluster."""
 
 import logging
-import threading
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
@@ -38,7 +37,6 @@ class Judge:
         self._database = database
         self._ledger = ledger
         self._docket = Docket(database, ledger, policy, worker, url)
-        self._filing = threading.Lock()
         self._urgent, self._thorough = ([kind(database, policy) for kind in kinds] for kinds in (URGENT, THOROUGH))
         self._tally = Tally(database, policy)
         self._progress = load_progress(database)
@@ -128,8 +126,7 @@ class Judge:
                     log.error("the rule %s raised", finding.rule.name, exc_info=finding.error)
             else:
                 filed.append(finding)
-        with self._filing:
-            self._docket.file(filed, moment)
+        self._docket.file(filed, moment)
 
     def _save(self, names: list[str], moment: Moment) -> None:
         if moment.now - self._saved_at.get(names[0], EPOCH) < SAVE_EVERY:

@@ -16,7 +16,7 @@ from tygel.store.database import Database, Row
 from tygel.store.fold import WITH_PRECEDENCE, reported
 from tygel.store.metrics import METRICS
 from tygel.store.progress import unread_by
-from tygel.store.registry import OVERFLOW, configurations_of
+from tygel.store.registry import OVERFLOW, FirstSeen, configurations_of
 from tygel.store.sql import literal, one_of, within
 from tygel.store.tally import TALLY
 
@@ -86,7 +86,7 @@ def known_configurations(database: Database, agent: str) -> list[dict[str, str]]
     return [c for c, _ in reported_configurations(database, {agent})[agent] if OVERFLOW not in c.values()]
 
 
-def reported_configurations(database: Database, agents: set[str]) -> dict[str, list[tuple[dict[str, str], datetime]]]:
+def reported_configurations(database: Database, agents: set[str]) -> FirstSeen:
     """As `configurations_of`, and also those whose runs have been acknowledged but not yet folded."""
     if not agents:
         return {}

@@ -17,6 +17,9 @@ _AGENT_KEYS = ("agent", "environment")
 _AGENT_OVERFLOW_ID = "cityHash64(agent, environment)"
 _FLEET_OVERFLOW_ID = 0
 
+FirstSeen = dict[str, list[tuple[dict[str, str], datetime]]]
+"""Each agent's configurations, with the start of their first run, oldest first."""
+
 
 @dataclass(frozen=True)
 class Dimension:
@@ -118,9 +121,8 @@ class Registry:
             self._sizes[keys["agent"]] += 1
 
 
-def configurations_of(database: Database, agents: set[str]) -> dict[str, list[tuple[dict[str, str], datetime]]]:
-    """Each agent's configurations, with the start of their first run, oldest first."""
-    found: dict[str, list[tuple[dict[str, str], datetime]]] = {agent: [] for agent in agents}
+def configurations_of(database: Database, agents: set[str]) -> FirstSeen:
+    found: FirstSeen = {agent: [] for agent in agents}
     if agents:
         for row in database.rows(CONFIGURATIONS.select(f"has({literal(agents)}, agent)") + " ORDER BY first_seen"):
             found[row["agent"]].append(({key: row[key] for key in CONFIGURATION_KEYS}, row["first_seen"]))
