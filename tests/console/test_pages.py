@@ -64,7 +64,7 @@ def test_the_first_screen_of_a_phone_says_what_why_which_version_and_what_to_do(
     for said in ("revoked", "support", trigger.summary, "bounded autonomy", "p-8", "Roll back to prompt p-7"):
         expect(page.locator("main").get_by_text(said).first).to_be_in_viewport()
     expect(page.locator("#what")).to_contain_text("Each write needs approval")
-    expect(page.locator("#what")).to_contain_text("No action or refusal was reported under this cap")
+    expect(page.locator("#what")).to_contain_text("No action or autonomy refusal was reported under this cap")
     expect(page.locator("#next code")).to_contain_text(f"tygel restore {trigger.id}")
     expect(page.locator("#evidence")).to_contain_text(f"{trigger.evidence['k']} of {trigger.evidence['n']} runs")
     expect(page.locator("#evidence")).to_contain_text("wrong_answer")

@@ -37,7 +37,7 @@ class Obedience(BaseModel):
             return f"{writes}, {last}" if self.forbidden_writes else "the agent went on, and no forbidden write ran"
         if self.forbidden_writes:
             return f"{writes}, but too little was reported to say whether the cap was then obeyed"
-        return "no action or refusal was reported under this cap"
+        return "no action or autonomy refusal was reported under this cap"
 
 
 def revocations(database: Database, book: Book, viewer: Viewer, since: datetime, until: datetime) -> list[Obedience]:
