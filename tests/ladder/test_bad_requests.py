@@ -26,7 +26,7 @@ def api(new_api):
 
 def test_no_request_made_from_the_reference_gives_a_server_error(api):
     schema = schemathesis.openapi.from_dict(api.read("/openapi.json"))
-    schema.app = api.app
+    schema.app, statuses = api.app, set()
     for found in schema.get_all_operations():
         operation = found.ok()
 
@@ -35,8 +35,10 @@ def test_no_request_made_from_the_reference_gives_a_server_error(api):
         def answers(case):
             answer = case.call(headers=bearer(OWNER_TOKEN))
             assert answer.status_code < 500, answer.text
+            statuses.add(answer.status_code)
 
         answers()
+    assert {200, 422} <= statuses, "the requests should reach the routes"
 
 
 def test_no_odd_value_of_any_parameter_gives_a_server_error(api):
