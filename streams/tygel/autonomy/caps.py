@@ -6,7 +6,7 @@ from functools import cached_property
 from tygel.autonomy.decisions import Revoked
 from tygel.autonomy.levels import Level
 from tygel.autonomy.roster import Roster
-from tygel.autonomy.scope import Scope, covers, overlap, versions_of
+from tygel.autonomy.scope import Scope, covers, frozen, overlap, versions_of
 from tygel.autonomy.trigger import Trigger
 from tygel.events.types import UNREPORTED, VERSION_KEYS
 
@@ -33,6 +33,18 @@ class Cap:
 
 
 @dataclass(frozen=True)
+class Hold:
+    """Caps with the same reach and the same promotions as `like`. Bit i of a mask stands for cap i."""
+
+    like: Cap
+    by_spares: dict[int, int] = field(default_factory=dict)
+
+    def on(self, place: int | None) -> int:
+        """The mask of those that came before this place in the roster. None is after them all."""
+        return sum(mask for spares, mask in self.by_spares.items() if place is None or place >= spares)
+
+
+@dataclass(frozen=True)
 class Caps:
     """Never changed in place, so the gate can read it while the ledger grows."""
 
@@ -41,22 +53,37 @@ class Caps:
 
     def on(self, query: Scope) -> list[Cap]:
         """A key that the query leaves out never escapes a cap."""
-        subject = {**UNREPORTED, **query}
-        places: dict[str | None, int | None] = {}
-        found = []
-        for cap in self.standing:
-            if overlap(cap.trigger.scope, query):
-                found.append(cap)
-            elif cap.spares is not None and overlap(cap.reach, query):
-                environment = cap.reach.get("environment")
-                if environment not in places:
-                    here = {**query, "environment": environment} if environment else query
-                    places[environment] = self.roster.first_place(here)
-                place = places[environment]
-                came_after = place is None or place >= cap.spares
-                if came_after and not cap.frees(subject):
-                    found.append(cap)
-        return found
+        if not self.standing:
+            return []
+        applying = (1 << len(self.standing)) - 1
+        for key, value in query.items():
+            if (key, None) in self._stating:
+                applying &= ~self._stating[key, None] | self._stating.get((key, value), 0)
+        for hold in self.holds:
+            if overlap(hold.like.reach, query) and not hold.like.frees({**UNREPORTED, **query}):
+                place = self.roster.first_place({**query, **hold.like.reach})
+                applying |= hold.on(place)
+        return [cap for cap, bit in zip(self.standing, reversed(f"{applying:b}"), strict=False) if bit == "1"]
+
+    @cached_property
+    def holds(self) -> list[Hold]:
+        """The caps that hold redeploys, in groups, since an agent's thousand caps mostly hold alike."""
+        groups: dict[object, Hold] = {}
+        for number, cap in enumerate(self.standing):
+            if cap.spares is not None:
+                hold = groups.setdefault((frozen(cap.reach), *map(id, cap.promoted)), Hold(cap))
+                hold.by_spares[cap.spares] = hold.by_spares.get(cap.spares, 0) | 1 << number
+        return list(groups.values())
+
+    @cached_property
+    def _stating(self) -> dict[tuple[str, str | None], int]:
+        """Bit i is set if the scope of cap i has that key and value. None stands for any value."""
+        masks: dict[tuple[str, str | None], int] = {}
+        for number, cap in enumerate(self.standing):
+            for key, value in cap.trigger.scope.items():
+                for pair in (key, value), (key, None):
+                    masks[pair] = masks.get(pair, 0) | 1 << number
+        return masks
 
     def with_cap(self, revoked: Revoked) -> "Caps":
         """A cap that stands already is only lowered, and goes on holding what it held."""

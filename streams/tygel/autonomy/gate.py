@@ -52,8 +52,7 @@ def _newest_unpromoted(book: Book, query: Scope, seen: Roster) -> Iterator[Scope
     """If a cap holds any redeploy that the query could mean, it holds the newest that has not been promoted."""
     if all(key in query for key in CONFIGURATION_KEYS):
         return
-    standing = book.caps_of(query.get("agent")).standing
-    waiting = [cap for cap in standing if cap.spares is not None and overlap(cap.reach, query)]
+    waiting = [hold.like for hold in book.caps_of(query.get("agent")).holds if overlap(hold.like.reach, query)]
     for configuration in seen.newest_first(query):
         if not waiting:
             return
