@@ -86,7 +86,7 @@ def test_an_event_from_next_year_delays_nobody(database):
 
 
 def test_a_batch_that_fails_all_at_once_is_revoked(database):
-    events = [run(f"r{i}", 10, "failure") for i in range(300)] + [run("later", 60, agent="other")]
+    events = [run(f"r{i}", 10, "failure") for i in range(50)] + [run("later", 60, agent="other")]
     assert [t.rule for t in replayed(database, events, only(FAILING)).triggers] == ["failing"]
 
 

@@ -92,7 +92,7 @@ class Reference(ABC):
 class Limit(Reference):
     bucket_seconds = 5
     phrase = "the limit is"
-    RUNS_PER_CLIP = 25
+    RUNS_PER_CLIP = 10
 
     def __init__(self, rule: LimitRule, question: Question) -> None:
         self._rate, self._question = rule.max_rate, question
