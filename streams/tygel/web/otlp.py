@@ -14,6 +14,7 @@ from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
+from tygel.events.spans import URGENT_ROW
 from tygel.events.validate import Batch
 from tygel.intake.otlp.export import Sender, read_export
 from tygel.intake.otlp.signal import Kind
@@ -22,7 +23,7 @@ from tygel.store.database import StoreError
 from tygel.store.writer import WriterFull
 from tygel.web.access import Caller, needs
 from tygel.web.services import Monitor, Services
-from tygel.web.uploads import REFUSALS, decoded, media_type
+from tygel.web.uploads import REFUSALS, await_others, decoded, media_type
 
 log = logging.getLogger(__name__)
 
@@ -86,6 +87,8 @@ async def _take(request: Request, services: Services, caller: Caller, kind: Kind
         raise HTTPException(415, f"Content-Type should be {PROTOBUF} or {JSON}")
     as_json, policy = media_type(request) == JSON, services.policy
     batch = await decoded(request, lambda body: read_export(body, kind, as_json, policy, _sender(caller)))
+    if URGENT_ROW not in batch.events["kind"].to_pylist():
+        await await_others(request)
     await receive(batch, services.writer, "otlp")
     return batch
 

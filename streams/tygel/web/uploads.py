@@ -5,6 +5,7 @@ import gzip
 import io
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 from fastapi import HTTPException, Request
@@ -19,6 +20,7 @@ SMALL_BYTES = 64 * 1024
 # For all large bodies together, as they were sent.
 MAX_HELD_BYTES = 8 * MAX_BODY_BYTES
 UPLOAD_SECONDS = 60
+COMPANY_SECONDS = 0.25
 REFUSALS = {**problems(400, 413, 415), 408: {"model": Problem, "description": "The body took too long to arrive."}}
 
 T = TypeVar("T")
@@ -64,6 +66,13 @@ async def decoded(request: Request, decode: Callable[[bytes], T]) -> T:
         raise HTTPException(413 if isinstance(error, TooManyEvents) else 400, str(error)) from None
     finally:
         large.held_bytes -= sent.tell()
+
+
+async def await_others(request: Request) -> None:
+    """After `decoded`: gives the large bodies that are next in line a moment, so that all can share one insert."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(COMPANY_SECONDS), request.app.state.large_bodies.turn:
+            pass
 
 
 async def _read(request: Request, sent: io.BytesIO, large: _LargeBodies) -> None:
