@@ -74,14 +74,18 @@ class Office:
 
     def preside(self, stop: threading.Event) -> None:
         """Starts a new term when elected, when the last one has failed, and when the policy has changed."""
+        failing = False
         while not stop.is_set():
             if not self._worker.elected():
                 self._thorough_due = None
             elif self._worker.may_take_office():
                 try:
                     self._serve_a_term(stop)
+                    failing = False
                 except StoreError as error:
-                    log.warning("the judge cannot start: %s", error)
+                    if not failing:
+                        log.warning("the judge cannot start, and keeps trying: %s", error)
+                    failing = True
                     stop.wait(RETRY_SECONDS)
             stop.wait(CHECK_SECONDS)
 
