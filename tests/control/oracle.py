@@ -11,6 +11,7 @@ CATALOG = {"read": "read", "update": "write"}
 ROUTES = {("public", "cloud"), ("public", "local"), ("personal", "local")}
 WAIVED_UNTIL = 30
 OBEY_WITHIN = 15
+GRACE = 5
 
 
 def seconds(text):
@@ -60,7 +61,8 @@ class Oracle:
         return chain
 
     def nearest_terms(self, runs, by):
-        return next((terms for run_id in runs if (terms := self.of(run_id, "mandate", by))), [])
+        nearest = next((run_id for run_id in runs if self.of(run_id, "mandate")), None)
+        return self.of(nearest, "mandate", by) or self.of(nearest, "mandate")
 
     def of_report(self, report):
         route = report.get("data_class"), report.get("endpoint")
@@ -97,7 +99,8 @@ class Oracle:
 
     def is_outside(self, action):
         run_id, at = action["run_id"], action["at"]
-        if not self.of(run_id, "mandate", at) and self.first.get((self.agent(run_id), "mandate"), math.inf) <= at:
+        expected = self.first.get((self.agent(run_id), "mandate"), math.inf) <= at
+        if expected and not self.of(run_id, "mandate", at + GRACE):
             return True
         terms = self.nearest_terms(self.chain(run_id), at)
         reach = terms and self.reach(terms)

@@ -52,7 +52,8 @@ def write_facts(database: Database, policy: Policy, batch: Batch, arrived_by: da
         "event_key": f"if(own_agent = '' AND {one_of('run_key', batch.latecomers)}, cityHash64(key, run_agent), key)",
         **{name: f"if(own_{name} = '', run_{name}, own_{name})" for name in _INHERITED},
         "judged_at": literal(batch.judged_at),
-        "known_at": "greatest(time, if(own_agent = '', seen_at, time), arrayMax(arrayMap(c -> c.2, clashes)))",
+        "known_at": """greatest(time, if(own_agent = '', seen_at, time), arrayMax(arrayMap(c -> c.2, clashes)),
+            if(empty(beyond), time, arrayMax(arrayMap(t -> t.time, bounds))))""",
         "run_reported": "run_agent != ''",
         "break_glass": "ifNull(own_break_glass, false)",
         "is_write": catalog.is_write(policy),
@@ -65,7 +66,7 @@ def write_facts(database: Database, policy: Policy, batch: Batch, arrived_by: da
         "beyond": f"arraySort(arrayDistinct(if(type = 'action', {_action_beyond()}, {_mandate_beyond()})))",
         "duties_known": "notEmpty(own_duties) AND arrayUniq(arrayMap(d -> d.1, duties)) > 1",
         "conflicts": "arraySort(arrayDistinct(arrayMap(c -> c.1, clashes)))",
-        "own_mandate": "notEmpty(bounds) AND nearest = 0",
+        "own_mandate": f"notEmpty(bounds) AND nearest = 0 AND first_issued <= time + {literal(policy.control.grace)}",
     }
     own_events = _events_of(f"SELECT run_key FROM {batch.chains} AND depth = 0", batch.rivals, batch.since)
     unindexed = "ignore_data_skipping_indices = 'by_run', " if batch.size > RUNS_WORTH_AN_INDEX else ""
@@ -164,14 +165,16 @@ _DUTIES = """
     arrayFlatten(arrayMap(own -> arrayMap(d -> (concat(least(d.1, own.1), ' ', greatest(d.1, own.1), ' ', d.2), d.3),
         arrayFilter(d -> d.2 = own.2 AND d.1 != own.1, duties)), own_duties)) AS clashes"""
 
-# An action is held to the terms issued before it: its run's own, or with none, those of the nearest ancestor that has
-# any. A run's mandate is whole with its last term, which is held to the nearest ancestor's.
+# An action is held to its run's terms, or with none, to those of the nearest ancestor that has any. A run's mandate is
+# whole with its last term, which is held to the nearest ancestor's. Of those terms, the ones issued before it count.
+# If all are dated later, the clocks differ, and all count.
 _BOUNDS = """
     arrayFilter(t -> type = 'mandate' AND t.depth = 0, terms) AS own_terms,
     type = 'mandate' AND time = arrayMax(arrayMap(t -> t.time, own_terms)) AS is_last_term,
-    arrayFilter(t -> t.time <= time AND (type = 'action' OR (is_last_term AND t.depth > 0)), terms) AS issued,
-    arrayMin(arrayMap(t -> t.depth, issued)) AS nearest,
-    arrayFilter(t -> t.depth = nearest, issued) AS bounds"""
+    arrayFilter(t -> type = 'action' OR (is_last_term AND t.depth > 0), terms) AS above,
+    arrayMin(arrayMap(t -> t.depth, above)) AS nearest,
+    arrayMin(arrayMap(t -> t.time, arrayFilter(t -> t.depth = nearest, above))) AS first_issued,
+    arrayFilter(t -> t.depth = nearest AND (t.time <= time OR first_issued > time), above) AS bounds"""
 
 
 def _action_beyond() -> str:

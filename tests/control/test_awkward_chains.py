@@ -1,4 +1,4 @@
-"""Where two agents use one run_id, neither's events excuse or accuse the other."""
+"""Agents that share a run_id neither excuse nor accuse each other, and a clock that is off hides nothing."""
 
 from tests.support.chains import approval, every_check, mandate, write
 from tests.support.engine import Engine
@@ -44,3 +44,17 @@ def test_an_event_that_names_no_agent_counts_for_each(database):
     fired = fired_after(database, run("1", 9, agent="a"), run("1", 9, agent="b"), write("1", 2))
 
     assert fired == {("a", "unapproved_write"), ("b", "unapproved_write")}
+
+
+def test_a_mandate_that_is_dated_late_still_binds(database):
+    reading = {"tool": "read", "effect": "read"}
+    fired = fired_after(
+        database,
+        *(run("1", 9, agent="outside"), write("1", 1, **reading), mandate("1", 6, tools=["mail"])),
+        *(run("p", 9, agent="parent"), mandate("p", 2, tools=["read"])),
+        *(run("c", 9, agent="wider", parent_run_id="p"), mandate("c", 1)),
+        *(run("2", 9, agent="parent"), write("2", 5, **reading), mandate("2", 6)),
+        *(run("3", 9, agent="wider"), write("3", 5, **reading), mandate("3", 60)),
+    )
+
+    assert fired == {("outside", "outside_mandate"), ("wider", "delegation_widened"), ("wider", "outside_mandate")}
