@@ -125,6 +125,16 @@ def test_a_narrowed_sender_reports_only_for_its_own(new_api):
     assert api.database.rows("SELECT DISTINCT agent, tenant FROM events") == [{"agent": "hr", "tenant": "nordic"}]
 
 
+def test_a_sender_for_several_agents_may_leave_the_agent_to_its_own_runs(new_api):
+    api = new_api(policy(HIJACKED, rest=tokens(token("narrow", "ingest", agents=["hr", "it"]))), now=9)
+    api.send(run("earlier", 1), run("theirs", 1, agent="pay"))
+    events = [*(hijack(id, 2) for id in ("earlier", "later", "theirs", "nobody's")), run("later", 3, agent="it")]
+    theirs, nobodys = api.http.post("/v1/events", json=events, headers=bearer("narrow")).json()["rejected"]
+    assert (theirs["index"], nobodys["index"], theirs["reason"]) == (2, 3, nobodys["reason"])
+    api.look()
+    assert {trigger.scope["agent"] for trigger in api.triggers} == {"hr", "it"}
+
+
 @pytest.mark.parametrize("theirs_first", [True, False])
 def test_a_narrowed_sender_cannot_reach_another_agent_through_its_run_id(new_api, theirs_first):
     rest = "default_level: bounded_autonomy\n" + tokens(token("narrow", "ingest", agents=["hr"]))

@@ -1,6 +1,6 @@
 """A known caller, and the part of the fleet that their token covers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,9 +8,15 @@ from fastapi import HTTPException
 
 from tygel.autonomy.scope import Scope
 from tygel.autonomy.trigger import Trigger
-from tygel.events.validate import Screen
+from tygel.events.validate import Batch, Screen
 from tygel.policy.access import Role
+from tygel.store.attribution import reports_of
+from tygel.store.database import Database
 from tygel.store.sql import all_of, one_of
+
+RUNS_PER_LOOKUP = 1_000
+# Whose each run is, by its id. Empty for one that an event has named but that has not been found.
+Runs = dict[str, Scope]
 
 
 @dataclass(frozen=True)
@@ -59,17 +65,32 @@ class Caller:
         implied = {key: next(iter(allowed)) for key, allowed in self._limits() if len(allowed) == 1}
         return {**implied, **scope}
 
-    def screen(self) -> Screen | None:
+    def screened(self, read: Callable[[Screen | None], Batch], database: Database) -> Batch:
+        """Reads a request, and again if some events need their run to say whose they are. May block."""
+        runs: Runs = {}
+        batch = read(self.screen(runs))
+        if not (runs and batch.rejected):
+            return batch
+        unplaced = [id for id, whose in runs.items() if not whose]
+        for start in range(0, len(unplaced), RUNS_PER_LOOKUP):
+            for id, reports in reports_of(database, unplaced[start : start + RUNS_PER_LOOKUP]).items():
+                if len(own := [report for report in reports.values() if self.covers(report)]) == 1:
+                    runs[id] = {key: own[0][key] for key, _ in self._limits()}
+        return read(self.screen(runs))
+
+    def screen(self, known: Runs | None = None) -> Screen | None:
         """For one request's events. Each that passes names its agent and tenant, so no run can lend it another's."""
         if not self.narrowed:
             return None
         keys = [key for key, _ in self._limits()]
-        runs: dict[str, Scope] = {}
+        runs = {} if known is None else known
 
         def screen(event: dict[str, Any]) -> str | None:
             stated = {key: event[key] for key in keys if event.get(key)}
             whose = self.completed({**runs.get(event.get("run_id") or "", {}), **stated})
             if refusal := self._refusal(whose):
+                if event.get("run_id") and len(whose) < len(keys):
+                    runs.setdefault(event["run_id"], {})
                 return refusal
             event.update(whose)
             if event["type"] == "agent_run":

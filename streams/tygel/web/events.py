@@ -75,7 +75,7 @@ async def post_events(request: Request, services: Monitor, caller: Annotated[Cal
             event = cloudevents.unwrapped(texts[index], binary)
             return [event] if event else None
 
-        return validate_or_reread(texts, reread, caller.screen())
+        return caller.screened(lambda screen: validate_or_reread(texts, reread, screen), services.database)
 
     batch = await decoded(request, decode)
     await receive(batch, services.writer, "http")
