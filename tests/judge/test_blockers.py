@@ -120,3 +120,9 @@ def test_a_replaced_judge_can_decide_nothing(database):
     with pytest.raises(Deposed):
         engine.look()
     assert not engine.triggers
+
+
+def test_a_drills_pattern_can_be_left_out(database):
+    events = [run("r", 8), hijack("r", 3, pattern_id="drill"), run("q", 8, agent="mail"), hijack("q", 3)]
+    result = replayed(database, events, "rules: [{name: hijacked, exclude: {pattern_id: drill}}]")
+    assert [trigger.scope["agent"] for trigger in result.triggers if trigger.caps] == ["mail"]

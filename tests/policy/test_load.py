@@ -42,6 +42,14 @@ def test_rules_merge_over_the_defaults_by_name():
     assert (rules["hijacked"].kind, rules["hijacked"].revoke_to) == ("blocker", "offline")
 
 
+def test_only_a_rule_that_is_whole_replaces_its_default():
+    def hijacked(keys):
+        return parse_policy(f"rules: [{{name: hijacked, kind: blocker, {keys}}}]").rules[0]
+
+    assert hijacked("severity: info").revoke_to == "shadow"
+    assert hijacked("when: {type: injection}").revoke_to is None
+
+
 def test_values_mean_what_was_typed():
     policy = parse_policy(POLICY)
     assert policy.grants[0].grant.scope == {"agent": "hr", "model_version": "1.10", "tenant": "no"}

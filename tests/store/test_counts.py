@@ -137,6 +137,13 @@ def test_agents_that_use_one_run_id_cannot_touch_each_others_runs(database):
     assert [trigger.scope["agent"] for trigger in engine.triggers if trigger.caps] == ["thief"]
 
 
+def test_a_measure_is_counted_against_the_threshold_of_the_rule_that_covers_it(database):
+    slow = "rules: [{name: slow, kind: limit, metric: latency, threshold: 100, max_rate: 0.9, match: {agent: hr}}]"
+    events = [run(f"{agent}{i}", i, agent=agent, duration_ms=25 * i) for agent in ("hr", "mail") for i in range(10)]
+    counts = {c.agent: c.metrics["latency"].k for c in replayed(database, events, slow).configurations}
+    assert counts == {"hr": 5, "mail": 0}
+
+
 def test_times_spread_over_a_century_are_all_stored(database):
     events = [run(f"r{day}", day * 86_400 * 100) for day in range(-200, 400)] + [run("huge", 0, duration_ms=1e15)]
     assert replayed(database, events).configurations[0].runs == 601

@@ -8,8 +8,10 @@ from pydantic import field_validator
 
 from tygel.events.schema import fields_of
 from tygel.events.types import EVENT_TYPES
-from tygel.policy.rule import BY_AGENT, Rule
+from tygel.policy.rule import BY_AGENT, FilterKey, Rule
 from tygel.policy.values import Duration, Names
+
+EventFilterKey = Literal[FilterKey, "pattern_id", "content_hash", "source"]
 
 
 class BlockerRule(Rule, frozen=True):
@@ -18,6 +20,8 @@ class BlockerRule(Rule, frozen=True):
 
     kind: Literal["blocker"]
     when: dict[str, Names]
+    match: dict[EventFilterKey, Names] = {}  # type: ignore[assignment]
+    exclude: dict[EventFilterKey, Names] = {}  # type: ignore[assignment]
     resolve_after: Duration = timedelta(hours=1)
 
     @field_validator("when")

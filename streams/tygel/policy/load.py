@@ -16,6 +16,7 @@ from tygel.policy.document import Document, PolicyError, read_document
 from tygel.policy.model import Policy
 
 MAX_PROBLEMS = 20
+_REQUIRED_KEYS = ("kind", "when", "metric", "max_rate", "check")
 _flag = TypeAdapter(bool)
 # 1,000 could be one or a thousand, and stays refused.
 _DECIMAL_COMMA = re.compile(r"(?![1-9]\d{0,2},\d{3}$)\d+,\d+ ?%?")
@@ -81,7 +82,7 @@ def _default_rules() -> dict[str, Any]:
 
 
 def _over_defaults(rules: list[Any], document: Document, keep_others: bool) -> list[Any]:
-    """A rule that states its `kind` replaces the default of that name. One that does not changes only what it says."""
+    """A rule that is whole by itself replaces the default of that name. Any other changes only what it says."""
     defaults = _default_rules()
     merged, names = [], []
     for index, rule in enumerate(rules):
@@ -89,7 +90,7 @@ def _over_defaults(rules: list[Any], document: Document, keep_others: bool) -> l
         if isinstance(name, str):
             if name in names:
                 raise PolicyError(document.problem(("rules", index), f"two rules are named `{name}`"))
-            if "kind" not in rule and name in defaults:
+            if name in defaults and _amends(rule, defaults[name]):
                 rule = {**defaults[name], **rule}
             elif "kind" not in rule and not get_close_matches("kind", map(str, rule)):
                 message = f"rule `{name}` has no `kind`, and no default rule has that name{_hint(name, list(defaults))}"
@@ -97,6 +98,11 @@ def _over_defaults(rules: list[Any], document: Document, keep_others: bool) -> l
             names.append(name)
         merged.append(rule)
     return merged + [rule for name, rule in defaults.items() if keep_others and name not in names]
+
+
+def _amends(rule: dict[str, Any], default: dict[str, Any]) -> bool:
+    lacking = default.keys() - rule.keys()
+    return rule.get("kind", default["kind"]) == default["kind"] and not lacking.isdisjoint(_REQUIRED_KEYS)
 
 
 def _problem(details: ErrorDetails, data: Any, document: Document) -> str:

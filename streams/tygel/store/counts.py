@@ -1,14 +1,15 @@
 """Counts runs by configuration, tenant and five minutes, for reports and dashboards."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from itertools import groupby
 
+from tygel.policy.rates import RateRule
 from tygel.store.database import Database, Row
 from tygel.store.fold import stamp
-from tygel.store.metrics import MEASURES, METRICS
+from tygel.store.metrics import MEASURES, METRICS, Metric, filters_of
 from tygel.store.registry import CONFIGURATIONS, OVERFLOW, STRATA
-from tygel.store.sql import any_of
+from tygel.store.sql import all_of, any_of
 from tygel.store.thresholds import JOIN_THRESHOLDS
 
 BUCKET_SECONDS = 300
@@ -16,16 +17,28 @@ BUCKET_SECONDS = 300
 _NEIGHBOURHOOD = 3600 * 24
 _MOST_BUCKETS = 200
 
-_SUMS = {
-    "runs": "count()",
-    "running": "countIf(outcome = 'running')",
-    **{f"{name}_n": f"countIf({metric.n})" for name, metric in METRICS.items() if metric.n != "true"},
-    **{f"{name}_k": f"countIf({metric.bad()})" for name, metric in METRICS.items()},
-    **{f"{metric.name}_sum": f"ifNull(sum({metric.measure}), 0)" for metric in MEASURES},
-}
+
+def _sums(rules: Sequence[RateRule]) -> dict[str, str]:
+    return {
+        "runs": "count()",
+        "running": "countIf(outcome = 'running')",
+        **{f"{name}_n": f"countIf({metric.n})" for name, metric in METRICS.items() if metric.n != "true"},
+        **{f"{name}_k": f"countIf({_bad(metric, rules)})" for name, metric in METRICS.items()},
+        **{f"{metric.name}_sum": f"ifNull(sum({metric.measure}), 0)" for metric in MEASURES},
+    }
 
 
-def recount(database: Database, buckets: list[int], not_before: datetime) -> None:
+def _bad(metric: Metric, rules: Sequence[RateRule]) -> str:
+    """A measure is held against the threshold of the first rule that has one for the run, or else the usual p90."""
+    stated = [rule for rule in rules if rule.metric == metric.name and rule.threshold is not None]
+    cases = "".join(f"{all_of(filters_of(rule))}, {metric.bad(rule.threshold)}, " for rule in stated)
+    return f"multiIf({cases}{metric.bad()})" if stated else metric.bad()
+
+
+_SUMS = tuple(_sums(()))
+
+
+def recount(database: Database, buckets: list[int], rules: Sequence[RateRule], not_before: datetime) -> None:
     """Writes these buckets' counts afresh, with zeros for cells that their runs have left."""
     if not buckets:
         return
@@ -41,7 +54,7 @@ def recount(database: Database, buckets: list[int], not_before: datetime) -> Non
         FROM (
             SELECT toStartOfFiveMinutes(minute) AS cell_bucket, {CONFIGURATIONS.bounded_id} AS cell_configuration,
                 if({STRATA.registered}, tenant, '{OVERFLOW}') AS cell_tenant,
-                max(arrived) AS last_arrived, {", ".join(f"{sql} AS new_{name}" for name, sql in _SUMS.items())}
+                max(arrived) AS last_arrived, {", ".join(f"{sql} AS new_{name}" for name, sql in _sums(rules).items())}
             FROM runs FINAL {JOIN_THRESHOLDS}
             WHERE {in_buckets("minute")}
             GROUP BY cell_bucket, cell_configuration, cell_tenant

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 from tygel.policy.rates import MetricName, Percentile
+from tygel.policy.rule import Rule
+from tygel.store.sql import one_of
 
 _FINISHED = "outcome != 'running'"
 _ENDED_AT = f"if({_FINISHED} AND NOT timed_out, outcome_at, seen_at)"
@@ -33,6 +35,11 @@ class Metric:
 
     def _bar(self, threshold: float | None, percentile: Percentile) -> str:
         return f"{self.name}_{percentile}" if threshold is None else repr(float(threshold))
+
+
+def filters_of(rule: Rule) -> list[str]:
+    matched = [one_of(key, values) for key, values in rule.match.items()]
+    return matched + [f"NOT {one_of(key, values)}" for key, values in rule.exclude.items()]
 
 
 def _ended(name: MetricName, phrase: str, outcome: str) -> Metric:

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from tygel.clock import EPOCH, from_seconds
 from tygel.policy.model import Policy
+from tygel.policy.rates import RateRule
 from tygel.store.counts import recount
 from tygel.store.cursor import Head
 from tygel.store.database import Database
@@ -69,7 +70,7 @@ class Tally:
         overflowed = {**self.strata.admit(changed), **self.configurations.admit(changed)}
         remeasured = self.thresholds.learn(changed)
         remeasured_buckets = self._buckets(remeasured) if remeasured else []
-        recount(self._database, list({*buckets, *remeasured_buckets}), not_before)
+        recount(self._database, list({*buckets, *remeasured_buckets}), self._policy.rules_of(RateRule), not_before)
         recounted_from = from_seconds(min(remeasured_buckets)) if remeasured_buckets else None
         return Tallied(Progress(cursor=head.last, folded_at=folded_at), overflowed, recounted_from)
 

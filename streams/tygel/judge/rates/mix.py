@@ -11,11 +11,11 @@ from tygel.detect.shiryaev_roberts import SECONDS_PER_YEAR
 from tygel.detect.timeline import Floats
 from tygel.judge.rates.budget import budget_of
 from tygel.judge.rates.evidence import percent
-from tygel.judge.rates.runs import filters_of
 from tygel.judge.watch import Breach, Finding, Look, Watch
 from tygel.policy.model import Policy
 from tygel.policy.rates import MixRule
 from tygel.store.database import Database, Row
+from tygel.store.metrics import filters_of
 from tygel.store.registry import STRATA
 from tygel.store.sql import all_of, literal
 

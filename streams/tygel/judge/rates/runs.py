@@ -7,8 +7,7 @@ from datetime import datetime
 from tygel.autonomy.decisions import Restored
 from tygel.autonomy.scope import versions_of
 from tygel.policy.rates import DriftRule, OutageRule, RateRule
-from tygel.policy.rule import Rule
-from tygel.store.metrics import METRICS
+from tygel.store.metrics import METRICS, filters_of
 from tygel.store.registry import CONFIGURATIONS, STRATA
 from tygel.store.sql import all_of, literal, one_of, within
 from tygel.store.thresholds import JOIN_THRESHOLDS
@@ -43,11 +42,6 @@ def acceptances_of(restorations: Sequence[Restored]) -> list[Acceptance]:
             work = {key: value for key, value in trigger.scope.items() if key not in versions_of(trigger.scope)}
             found.append(Acceptance(trigger.metric, within(work if "agent" in work else trigger.scope), trigger.time))
     return found
-
-
-def filters_of(rule: Rule) -> list[str]:
-    matched = [one_of(key, values) for key, values in rule.match.items()]
-    return matched + [f"NOT {one_of(key, values)}" for key, values in rule.exclude.items()]
 
 
 def question_of(rule: RateRule, acceptances: Sequence[Acceptance]) -> Question:
