@@ -2,8 +2,9 @@ import pytest
 
 from tests.ladder.routes import OPEN, address, routes_of
 from tests.ladder.support import HIJACKED, PROMOTE, RESTORE, REVOKE, TRUSTED, policy, token, tokens
+from tests.otlp.spans import agent, post
 from tests.support.api import bearer
-from tests.support.events import hijack, run
+from tests.support.events import event, hijack, run
 from tygel.policy.access import ROLES
 from tygel.policy.load import parse_policy
 from tygel.web import decisions
@@ -154,3 +155,18 @@ def test_a_narrowed_sender_cannot_reach_another_agent_through_its_run_id(new_api
     [pay] = api.read("/v1/configurations", agent="pay")["configurations"]
     assert (pay["prompt_version"], pay["runs"]) == ("p-1", 1)
     assert (pay["metrics"]["failure"]["k"], pay["metrics"]["injection"]["k"]) == (0, 0)
+
+
+def test_a_tenant_cannot_take_over_the_run_of_another_by_its_id(new_api):
+    api = new_api(policy(HIJACKED, rest=tokens(token("narrow", ["ingest", "read"], tenants=["bank"]))), now=100)
+    api.send(run("theirs", 1, "failure", tenant="nordic"), run("mine", 1, tenant="bank"))
+    api.send(event("refusal", 1, run_id="mine", tenant="nordic"))
+    events = [run("theirs", 2, verified=True), hijack("theirs", 2), run("mine", 2), run("new", 2)]
+    answer = api.http.post("/v1/events", json=events, headers=bearer("narrow")).json()
+    assert [(r["index"], r["reason"].split(":")[0]) for r in answer["rejected"]] == [(0, "run_id"), (1, "run_id")]
+    spans = post(api.http, agent(1, attributes={"tygel.run_id": "theirs"}), agent(2), headers=bearer("narrow"))
+    assert spans.json()["partialSuccess"]["rejectedSpans"] == "1"
+    api.look()
+    assert api.get("/v1/runs/theirs", "narrow").status_code == 404
+    [nordic] = api.read("/v1/configurations", tenant="nordic")["configurations"]
+    assert (nordic["metrics"]["failure"]["k"], api.triggers) == (1, [])

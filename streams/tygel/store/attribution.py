@@ -1,11 +1,13 @@
 """Finds whose an event is. What it leaves out comes from its run, whichever of the two arrived first."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from datetime import datetime
 
 from tygel.store.database import Database, Row
 from tygel.store.fold import RUN_TEXTS, RUNS_WORTH_AN_INDEX, WITH_PRECEDENCE, reported
 from tygel.store.sql import literal, one_of
+
+RUNS_PER_LOOKUP = 1_000
 
 
 def reports_of(database: Database, run_ids: Collection[str]) -> dict[str, dict[str, Row]]:
@@ -28,6 +30,18 @@ def reports_of(database: Database, run_ids: Collection[str]) -> dict[str, dict[s
         report = {name.removeprefix("sent_"): value for name, value in row.items()}
         reports.setdefault(report["run_id"], {})[report["agent"]] = report
     return reports
+
+
+def runs_of_others(database: Database, run_ids: Collection[str], tenants: Collection[str]) -> Iterator[str]:
+    """The ids that an event has used for another tenant, and that no run of these tenants has."""
+    own, ids = one_of("tenant", tenants), list(run_ids)
+    for start in range(0, len(ids), RUNS_PER_LOOKUP):
+        some = ids[start : start + RUNS_PER_LOOKUP]
+        for row in database.rows(
+            f"""SELECT run_id FROM events PREWHERE {of_runs(some)} WHERE tenant != '' GROUP BY run_id
+            HAVING max(NOT {own}) AND NOT max({own} AND type = 'agent_run') {run_lookup_settings(some)}"""
+        ):
+            yield row["run_id"]
 
 
 def of_runs(run_ids: Collection[str]) -> str:

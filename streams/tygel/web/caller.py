@@ -10,11 +10,10 @@ from tygel.autonomy.scope import Scope
 from tygel.autonomy.trigger import Trigger
 from tygel.events.validate import Batch, Screen
 from tygel.policy.access import Role
-from tygel.store.attribution import reports_of
+from tygel.store.attribution import RUNS_PER_LOOKUP, reports_of, runs_of_others
 from tygel.store.database import Database
 from tygel.store.sql import all_of, one_of
 
-RUNS_PER_LOOKUP = 1_000
 # Whose each run is, by its id. Empty for one that an event has named but that has not been found.
 Runs = dict[str, Scope]
 
@@ -66,7 +65,27 @@ class Caller:
         return {**implied, **scope}
 
     def screened(self, read: Callable[[Screen | None], Batch], database: Database) -> Batch:
-        """Reads a request, and again if some events need their run to say whose they are. May block."""
+        """Reads a request, and again if it names other tenants' runs, which it could alter and then see. May block."""
+        if self.tenants is None:
+            return self._placed(read, database)
+        named: set[str] = set()
+        taken: set[str] = set()
+
+        def guarded(screen: Screen | None) -> Batch:
+            def guard(event: dict[str, Any]) -> str | None:
+                if reason := screen and screen(event):
+                    return reason
+                named.add(run_id := event.get("run_id") or "")
+                return "run_id: is in use outside this token's tenants" if run_id in taken else None
+
+            return read(guard)
+
+        batch = self._placed(guarded, database)
+        taken.update(runs_of_others(database, named - {""}, self.tenants))
+        return self._placed(guarded, database) if taken else batch
+
+    def _placed(self, read: Callable[[Screen | None], Batch], database: Database) -> Batch:
+        """Reads again if some events need their run to say whose they are."""
         runs: Runs = {}
         batch = read(self.screen(runs))
         if not (runs and batch.rejected):

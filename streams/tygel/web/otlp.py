@@ -15,7 +15,7 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from tygel.events.spans import URGENT_ROW
-from tygel.events.validate import Batch
+from tygel.events.validate import Batch, Screen
 from tygel.intake.otlp.export import Sender, read_export
 from tygel.intake.otlp.signal import Kind
 from tygel.intake.receive import receive
@@ -86,15 +86,20 @@ async def _take(request: Request, services: Services, caller: Caller, kind: Kind
     if media_type(request) not in _CONTENT:
         raise HTTPException(415, f"Content-Type should be {PROTOBUF} or {JSON}")
     as_json, policy = media_type(request) == JSON, services.policy
-    batch = await decoded(request, lambda body: read_export(body, kind, as_json, policy, _sender(caller)))
+
+    def decode(body: bytes) -> Batch:
+        return caller.screened(
+            lambda screen: read_export(body, kind, as_json, policy, _sender(caller, screen)), services.database
+        )
+
+    batch = await decoded(request, decode)
     if URGENT_ROW not in batch.events["kind"].to_pylist():
         await await_others(request)
     await receive(batch, services.writer, "otlp")
     return batch
 
 
-def _sender(caller: Caller) -> Sender | None:
-    screen = caller.screen()
+def _sender(caller: Caller, screen: Screen | None) -> Sender | None:
     return Sender(screen, hashlib.sha256(caller.sql().encode()).hexdigest()[:16]) if screen else None
 
 

@@ -42,7 +42,7 @@ def read_export(body: bytes, kind: Kind | None, as_json: bool, policy: Policy, s
                 raise BadSignal(signal)
             notes = noter.notes_of(signal)
             if sender:
-                notes = [_screened(note, sender.screen) for note in notes]
+                notes = [_screened(note, signal.trace, sender.screen) for note in notes]
         except BadSignal as cause:
             rejected.append(Rejection(index, str(cause)))
             continue
@@ -51,7 +51,7 @@ def read_export(body: bytes, kind: Kind | None, as_json: bool, policy: Policy, s
     return Batch(_rows(traces), rejected, noter.unknown)
 
 
-def _screened(note: Note, screen: Screen) -> Note:
+def _screened(note: Note, trace: str, screen: Screen) -> Note:
     """In the result, whatever could become an event by itself names an agent and a tenant of the sender's."""
     note, said = note.copy(), dict(note.get("said", {}))
     known = {**note.get("seen", {}), **said}
@@ -69,7 +69,8 @@ def _screened(note: Note, screen: Screen) -> Note:
         note["said"] = said
     for fields in screened:
         whose = {key: value for key in ("agent", "tenant") if (value := fields.get(key) or known.get(key))}
-        subject = {**whose, "type": SPAN_ROW}
+        run_id = fields.get("run_id") or (f"{trace}-{note['id']}" if fields is said else None)
+        subject = {**whose, "type": SPAN_ROW, "run_id": run_id}
         if reason := screen(subject):
             raise BadSignal(reason)
         fields.update({key: subject[key] for key in ("agent", "tenant") if key in subject})
