@@ -1,4 +1,4 @@
-"""Agents that share a run_id neither excuse nor accuse each other, and a clock that is off hides nothing."""
+"""Shared run_ids, clocks that are off, and approvals that only look like one."""
 
 from tests.support.chains import approval, every_check, mandate, write
 from tests.support.engine import Engine
@@ -58,3 +58,16 @@ def test_a_mandate_that_is_dated_late_still_binds(database):
     )
 
     assert fired == {("outside", "outside_mandate"), ("wider", "delegation_widened"), ("wider", "outside_mandate")}
+
+
+def test_by_default_a_first_approval_that_comes_too_late_and_an_agent_that_approves_itself_are_caught(database):
+    engine = Engine(database)
+    engine.send(
+        *(run("1", 9, agent="late"), write("1", 2, risk="high"), approval("1", 5)),
+        *(run("2", 9, agent="vain"), approval("2", 1, approver="agent:vain"), write("2", 2, risk="high")),
+        *(run("3", 9, agent="sound", initiator="agent:sound"), approval("3", 1), write("3", 2, risk="high")),
+    )
+    engine.look(100)
+
+    fired = {(trigger.scope["agent"], trigger.rule) for trigger in engine.triggers}
+    assert fired == {("late", "unapproved-write"), ("vain", "duties-not-separated")}

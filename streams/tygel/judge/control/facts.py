@@ -60,6 +60,7 @@ def write_facts(database: Database, policy: Policy, batch: Batch, arrived_by: da
         "approval": """multiIf(NOT is_write, '', arrayExists(a -> time <= a.expires, standing), 'valid',
             notEmpty(standing), 'expired', arrayExists(a -> a.depth = 0, approved), 'withdrawn',
             ifNull(first_approved <= time, false), 'other_intent', 'missing')""",
+        "approvals_reported": "approval = 'missing' AND first_approved IS NOT NULL",
         "admission": f"if(is_write, {catalog.admission(policy)}, '')",
         "route": f"if(type = 'agent_run' AND data_class != '' AND endpoint != '', {catalog.route(policy)}, '')",
         "bounded": "notEmpty(bounds)",
@@ -156,9 +157,12 @@ _APPROVALS = """
 
 # A duty is (role, principal, since). This action's own are held against all in the chain: the initiators, and whoever
 # approved, executed or verified before it. Two duties that both belong to other steps are those steps' business.
+# With no executor reported, an agent that approves its own action is taken to have executed it.
 _DUTIES = """
+    arrayFirst(name -> name = lower(agent) OR name = concat('agent:', lower(agent)),
+        arrayMap(a -> a.approver, approved)) AS self_approver,
     arrayFilter(d -> risk IN ('high', 'critical') AND d.2 NOT IN ('', 'unknown'), arrayConcat(
-        [('executor', executed_by, time), ('verifier', verified_by, time)],
+        [('executor', if(executed_by = '', self_approver, executed_by), time), ('verifier', verified_by, time)],
         arrayMap(a -> ('approver', a.approver, a.time), approved))) AS own_duties,
     arrayConcat(own_duties,
         arrayFilter(d -> notEmpty(own_duties) AND (d.1 = 'initiator' OR d.3 <= time), roles)) AS duties,

@@ -100,7 +100,7 @@ def _rewrite(database: Database, judged: str, windows: list[tuple[int, Window]],
     }
     facts = {
         "mandate_missing": f"{_UNMANDATED} AND arrayExists(w -> w.1 = 'mandate', held)",
-        "approvals_reported": f"{_UNAPPROVED} AND arrayExists(w -> w.1 = 'approval', held)",
+        "approvals_reported": f"{_UNAPPROVED} AND (e.approvals_reported OR arrayExists(w -> w.1 = 'approval', held))",
         # A write that a cap denies outright is `acted_while_revoked`'s business.
         "level_needs_approval": (
             f"{_UNAPPROVED} AND (arrayExists(w -> w.1 = 'level', held) OR arrayExists(w -> w.1 != 'deny', late))"
