@@ -6,6 +6,7 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from tygel.store.attribution import OF_A_RUN
 from tygel.store.database import Database, Row
 from tygel.store.sql import literal, within
 
@@ -78,8 +79,7 @@ def unattributed(database: Database, since: datetime, overdue_if_before: datetim
     An event that arrived after `overdue_if_before` may belong to a run that is still under way.
     """
     newest = f"""SELECT type, run_id, run_key, time, id, arrived FROM events
-        WHERE run_id != '' AND type NOT IN ('agent_run', 'heartbeat', 'evaluation') AND result != 'no_match'
-            AND arrived >= {literal(since)} AND {visible}
+        WHERE {OF_A_RUN} AND result != 'no_match' AND arrived >= {literal(since)} AND {visible}
         ORDER BY arrived DESC, writer, seq LIMIT {MOST_CHECKED}"""
     return database.rows(
         f"""SELECT type, arrived < {literal(overdue_if_before)} AS overdue, uniqExact(run_key, time, id) AS events,

@@ -8,6 +8,9 @@ from tygel.store.fold import RUN_TEXTS, RUNS_WORTH_AN_INDEX, WITH_PRECEDENCE, re
 from tygel.store.sql import literal, one_of
 
 RUNS_PER_LOOKUP = 1_000
+_TYPES_OF_A_RUN = ("override", "refusal", "injection", "incident", "mandate", "approval", "action")
+# A condition on `events`: those that name a run and are not its report.
+OF_A_RUN = f"{one_of('type', _TYPES_OF_A_RUN)} AND run_id != ''"
 
 
 def reports_of(database: Database, run_ids: Collection[str]) -> dict[str, dict[str, Row]]:
@@ -55,10 +58,7 @@ def run_lookup_settings(run_ids: Collection[str]) -> str:
 
 def count_unattributed(database: Database, since: datetime, until: datetime) -> int:
     """Distinct events that arrived between the two moments and name a run that has not."""
-    labels = (
-        f"{one_of('type', ['override', 'refusal', 'injection', 'incident', 'mandate', 'approval', 'action'])} "
-        f"AND run_id != '' AND arrived >= {literal(since)} AND arrived <= {literal(until)}"
-    )
+    labels = f"{OF_A_RUN} AND arrived >= {literal(since)} AND arrived <= {literal(until)}"
     count: int = database.value(
         f"""SELECT uniqExact(run_key, type, time, id) FROM events WHERE {labels} AND run_key NOT IN (
             SELECT run_key FROM events WHERE type = 'agent_run'
