@@ -17,6 +17,7 @@ def consuming(monkeypatch, env, writer, alone=True):
         monkeypatch.setenv(name, str(value))
     worker, tasks = KafkaWorker(env["TYGEL_KAFKA"], writer, lambda: POLICY, alone), Tasks()
     tasks.start("kafka", worker.run)
+    tasks.start("backlog", worker.measure)
     try:
         yield worker, tasks
     finally:
