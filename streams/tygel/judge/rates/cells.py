@@ -84,11 +84,13 @@ class CellReader:
         near = self.strata.by_agent.get(scope["agent"], []) if "agent" in scope else range(len(keys))
         return np.array([stratum for stratum in near if overlap(scope, keys[stratum])], dtype=np.int64)
 
-    def read(self, questions: Collection[Question], bucket_seconds: int, start: int, end: int) -> Cells:
+    def read(
+        self, questions: Collection[Question], bucket_seconds: int, start: int, end: int, among: str = "true"
+    ) -> Cells:
         conditions = dict.fromkeys(sql for question in questions for sql in (question.counted, _both(question)))
         columns = {sql: f"count_{number}" for number, sql in enumerate(conditions)}
         sums = ", ".join(f"sumIf(weight, {sql}) AS {name}" for sql, name in columns.items())
-        rows = self.runs.select(sums, bucket_seconds, start, end)
+        rows = self.runs.select(sums, bucket_seconds, start, end, among)
         return self.query(f"{rows} GROUP BY configuration, stratum, bucket", columns)
 
     def query(self, sql: str, columns: dict[str, str] | None = None) -> Cells:

@@ -1,7 +1,7 @@
 """Goes back to the runs behind an alarm, to say when the evidence was in hand and which runs it was."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from tygel.detect import shiryaev_roberts as kernel
 from tygel.detect.timeline import Flags, Floats, Ints
 from tygel.judge.rates.cells import Cells
-from tygel.judge.rates.reference import Recall, Rows, Trials, clips_of
+from tygel.judge.rates.reference import Recall, Rows, Trials
 from tygel.judge.rates.runs import Question
 from tygel.judge.rates.series import Grouping
 from tygel.judge.rates.sheet import Sheet
@@ -32,6 +32,7 @@ class Alarm:
     first_bucket: int
     # How the series weighed its runs at that bucket.
     recall: Recall
+    clips: Callable[[Ints, Floats, float, float], Floats]
     odds: Floats
     likeliest: float
     stake: float
@@ -119,7 +120,7 @@ class _Hearing:
             np.bincount(self._point, values[own], len(self._starts)).astype(np.float64)
             for values in (trials.n, trials.k, trials.n * trials.healthy * alarm.scale)
         )
-        clips = clips_of(self._starts, n, alarm.runs_per_clip, alarm.boosted_until)
+        clips = alarm.clips(self._starts, n, alarm.runs_per_clip, alarm.boosted_until)
         return trials, kernel.Tallies(n, k, expected / np.maximum(n, 1e-12), np.full(len(n), alarm.dispersion), clips)
 
     def _crossing(self, moment: float) -> int | None:

@@ -31,6 +31,8 @@ _Snapshot = tuple[Memory, dict[str, TrackState]]
 class Lane:
     def __init__(self, tracks: Sequence[Track], reader: CellReader, policy: Policy, budget: float) -> None:
         self.tracks = list(tracks)
+        # A condition on the runs that it reads.
+        self.among = "true"
         self._reader, self._policy, self._budget = reader, policy, budget
         self._width = tracks[0].reference.bucket_seconds
         # The store orders runs by the minute, so state is kept at no finer times.
@@ -111,7 +113,7 @@ class Lane:
         """The cells from `start` on, in parts that end at each of `stops` among other times."""
         for first, last in pairwise([start, *self._cuts(start), END_OF_TIME]):
             questions = [track.question for track in self.tracks]
-            cells = self._reader.read(questions, self._width, first, last) if questions else None
+            cells = self._reader.read(questions, self._width, first, last, self.among) if questions else None
             for begin, end in pairwise([first, *sorted(stop for stop in stops if first < stop < last), last]):
                 yield cells and cells.between(begin, end), end
 

@@ -88,6 +88,9 @@ class Reference(ABC):
     def recall(self, sheet: Sheet, scope: Scope, bucket: int) -> Recall:
         """Weighs runs again as the series did at that bucket, whatever has been learnt since."""
 
+    def clips(self, bucket: Ints, n: Floats, runs_per_clip: Floats | float, boosted_until: Floats | float) -> Floats:
+        return clips_of(bucket, n, runs_per_clip, boosted_until)
+
 
 class Limit(Reference):
     bucket_seconds = 5

@@ -9,11 +9,12 @@ from tygel.autonomy.book import Book
 from tygel.clock import from_seconds
 from tygel.detect import shiryaev_roberts as kernel
 from tygel.detect.timeline import Floats, Memory, Timeline
+from tygel.judge.rates.budget import budget_of
 from tygel.judge.rates.cells import CellReader
 from tygel.judge.rates.floors import Floors
 from tygel.judge.rates.inquiry import Alarm
 from tygel.judge.rates.recovery import LABEL_WAIT, RETIRED_AFTER, Raised
-from tygel.judge.rates.reference import Weighed, reference_of
+from tygel.judge.rates.reference import Reference, Weighed
 from tygel.judge.rates.runs import Question
 from tygel.judge.rates.sheet import Sheet
 from tygel.judge.rates.verdicts import breaches_of
@@ -28,6 +29,8 @@ from tygel.store.metrics import METRICS
 CALM = 100
 # A series whose alarm was explained away rests, twice as long each time, between these many seconds.
 RESTS = (3600, 86_400)
+# In a trigger's evidence: it rests on a release's first minutes, which the usual buckets may not show yet.
+EARLY = "early"
 
 
 @dataclass
@@ -59,13 +62,15 @@ class _Stretch:
 
 
 class Track:
-    def __init__(self, rule: RateRule, question: Question, reader: CellReader, policy: Policy, budget: float) -> None:
+    def __init__(
+        self, rule: RateRule, question: Question, reference: Reference, reader: CellReader, policy: Policy
+    ) -> None:
         self.rule = rule
         self.question = question
-        self.reference = reference_of(rule, question)
+        self.reference = reference
         self.state = TrackState()
         self.pending: dict[int, Pending] = {}
-        self._reader, self._policy, self._budget = reader, policy, budget
+        self._reader, self._policy, self._budget = reader, policy, budget_of(rule, policy)
         self._width, self._odds = self.reference.bucket_seconds, self.reference.odds
         self._grouping = reader.grouping(rule.keys)
         self._owners = reader.grouping(tuple(key for key in BY_AGENT if key in rule.keys))
@@ -105,6 +110,8 @@ class Track:
         """Alerts on the ledger that the runs no longer bear out."""
         for trigger in list(book.standing.values()):
             if trigger.rule == self.rule.name and trigger.response == "alert":
+                if EARLY in trigger.evidence and (moment.heard_through - trigger.time).total_seconds() < RETIRED_AFTER:
+                    continue
                 series = self._grouping.find(trigger.scope)
                 if series not in self.state.raised and series not in self.pending:
                     yield Passed(self.rule, trigger.scope, moment.heard_through)
@@ -159,6 +166,7 @@ class Track:
                 calm_until=int(calm_until),
                 first_bucket=int(min(bucket, max(lead_in, floor, weighed.left_out[point] + 1))),
                 recall=self.reference.recall(stretch.sheet, self._grouping.scopes[series], bucket),
+                clips=self.reference.clips,
                 odds=self._odds,
                 likeliest=float(self._odds[wealth[stop - 1].argmax()]),
                 stake=float(stretch.unit_stake[point]),

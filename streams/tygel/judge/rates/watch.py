@@ -12,6 +12,8 @@ from tygel.judge.rates.budget import budget_of
 from tygel.judge.rates.caps import Spell, spells_from, spells_on
 from tygel.judge.rates.cells import CellReader
 from tygel.judge.rates.lane import Lane
+from tygel.judge.rates.reference import reference_of
+from tygel.judge.rates.releases import Early, EarlyTrack, ReleaseLane, judges_releases
 from tygel.judge.rates.runs import Acceptance, Runs, acceptances_of, could_count_against, question_of
 from tygel.judge.rates.track import Track
 from tygel.judge.watch import Breach, Failed, Finding, Look, Passed, Watch
@@ -37,11 +39,20 @@ class RateWatch(Watch):
         # A rule sleeps, and costs nothing, until the first run that could count against it.
         self._asleep: list[Track] = []
         self._lanes: dict[int, Lane] = {}
+        self._releases: ReleaseLane | None = None
         self._latest_run = 0
 
     @property
     def rules(self) -> list[RateRule]:
         return self.policy.rules_of(RateRule)
+
+    @property
+    def _all_lanes(self) -> list[Lane]:
+        return [*([self._releases] if self._releases else []), *self._lanes.values()]
+
+    @property
+    def _least_budget(self) -> float:
+        return min(budget_of(rule, self.policy) for rule in self.rules)
 
     def look(self, look: Look) -> list[Finding]:
         acceptances = acceptances_of(look.book.restorations)
@@ -68,7 +79,7 @@ class RateWatch(Watch):
         return findings + [finding for finding in found if not _follows_a_cap(finding, spells)]
 
     def _count(self, look: Look, eager: bool = False) -> list[Finding]:
-        return [f for lane in self._lanes.values() for f in lane.look(look, self._latest_run, self._spells, eager)]
+        return [f for lane in self._all_lanes for f in lane.look(look, self._latest_run, self._spells, eager)]
 
     def _rebuild(self, look: Look, acceptances: list[Acceptance]) -> None:
         """Starts from the oldest run in the policy's `history`, so that baselines follow the agents over time."""
@@ -79,10 +90,14 @@ class RateWatch(Watch):
                 look.tally.thresholds.start_over(accepted.metric, accepted.work, accepted.since)
         since = look.moment.now - self.policy.history if look.moment.live else EPOCH
         self._reader = reader = CellReader(self.database, look.tally, Runs(since, any_conversations=False))
-        self._asleep = [
-            Track(rule, question_of(rule, acceptances), reader, self.policy, budget_of(rule, self.policy))
-            for rule in self.rules
+        asked = [(rule, question_of(rule, acceptances)) for rule in self.rules]
+        self._asleep = [Track(rule, q, reference_of(rule, q), reader, self.policy) for rule, q in asked]
+        early = [
+            EarlyTrack(rule, q, Early(reference_of(rule, q)), reader, self.policy)
+            for rule, q in asked
+            if judges_releases(rule)
         ]
+        self._releases = ReleaseLane(early, reader, self.policy, self._least_budget) if early else None
         self._lanes, self._acceptances, self._rebuild_at = {}, acceptances, EPOCH
         self._note_runs(f"arrived >= {literal(since)}", reader, look)
         self._rebuild_at = look.moment.now + REBUILD_EVERY
@@ -102,6 +117,8 @@ class RateWatch(Watch):
         if changes["conversations"]:
             reader.runs = replace(reader.runs, any_conversations=True)
         self._wake([track for track, sql in conditions.items() if changes[signs[sql]]], reader)
+        if self._releases:
+            self._releases.note_releases(changes["first"], look.moment.heard_through.timestamp())
         self._note_change(changes["first"], look)
 
     def _wake(self, tracks: list[Track], reader: CellReader) -> None:
@@ -111,21 +128,20 @@ class RateWatch(Watch):
             awake = self._lanes[width].tracks if width in self._lanes else []
             joined = [*awake, *(track for track in tracks if track.reference.bucket_seconds == width)]
             joined.sort(key=lambda track: (not track.rule.revoke_to, track.rule.name))
-            least = min(budget_of(rule, self.policy) for rule in self.rules)
-            self._lanes[width] = Lane(joined, reader, self.policy, least)
+            self._lanes[width] = Lane(joined, reader, self.policy, self._least_budget)
 
     def _note_spells(self, spells: frozenset[Spell], look: Look) -> None:
         """A new cap changes the counts from its start, and a lifted one from its end."""
         standing = {(spell.scope, spell.start) for spell in self._spells}
         for spell in spells - self._spells:
             since = spell.end if (spell.scope, spell.start) in standing and spell.end < math.inf else spell.start
-            for lane in self._lanes.values():
+            for lane in self._all_lanes:
                 if any(track.rule.metric in RAISED_BY_REVIEW for track in lane.tracks):
                     lane.note_change(int(since), look.moment.heard_through.timestamp())
         self._spells = spells
 
     def _note_change(self, start: int, look: Look) -> None:
-        for lane in self._lanes.values():
+        for lane in self._all_lanes:
             lane.note_change(start, look.moment.heard_through.timestamp())
 
 
