@@ -55,6 +55,16 @@ def delegating(trace):
     ]
 
 
+def test_a_run_with_three_child_spans_and_two_overrides_counts_once(traced):
+    engine = traced()
+    overrides = [record("tygel.override", {"tygel.kind": kind}, span=1) for kind in ("modified", "reverted")]
+    engine.export(chat(2, 1), tool(3, 1), chat(4, 1), agent(1))
+    engine.export(*overrides)
+    engine.look(100)
+    assert engine.events("override", "kind") == [("modified",), ("reverted",)]
+    assert [row.metrics["override"].model_dump() for row in engine.configurations] == [{"n": 1, "k": 1}]
+
+
 def test_spans_in_any_order_across_requests_workers_and_restarts_give_each_run_once(traced):
     engine = traced(CHANGED, more=GRANT)
     engine.export(*delegating(1))
