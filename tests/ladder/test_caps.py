@@ -38,8 +38,8 @@ def test_the_index_finds_exactly_the_caps_that_apply():
             standing[id] = scope, spared and seen, []
             if chance.random() < 0.3 and versions_of(promotion := some_scope()):
                 caps = caps.freeing(promotion)
-                for _, _, promoted in standing.values():
-                    promoted.append(promotion)
+                for cap in (cap for cap in standing.values() if applies(*cap, promotion)):
+                    cap[2].append(promotion)
             if chance.random() < 0.2:
                 caps = caps.without(trigger)
                 del standing[id]

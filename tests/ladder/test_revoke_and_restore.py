@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import pytest
 
 from tests.ladder.support import HIJACKED, PROMOTE, RESTORE, REVOKE, evaluation, policy
@@ -59,14 +61,18 @@ def test_banning_a_version_that_never_ran_holds_nothing_else(new_api):
 def test_fixed_needs_a_passing_evaluation_newer_than_the_trigger(new_api):
     api, ids = hijacked(new_api)
     fixed = {"trigger_ids": ids, "resolution": "fixed"}
+    api.now += timedelta(seconds=1)
     api.send(evaluation(50), evaluation(95, agent="other"))
     assert "none has arrived" in api.refused(RESTORE, **fixed)
+    api.now += timedelta(seconds=1)
     api.send(evaluation(95, "invalid"))
     assert "all invalid" in api.refused(RESTORE, **fixed)
+    api.now += timedelta(seconds=1)
     api.send(*(evaluation(96, "fail" if i == 3 else "pass", dimension="security", attempt=i) for i in range(10)))
     assert "1 of 1 cases failed on security" in api.refused(RESTORE, **fixed)
     assert api.gate(**HR) == "shadow"
 
+    api.now += timedelta(seconds=1)
     api.send(*(evaluation(97, dimension="security", attempt=i) for i in range(10)))
     assert api.decide(RESTORE, **fixed)["triggers"][0]["status"] == "restored"
     assert api.gate(**HR) == "bounded_autonomy"
@@ -172,3 +178,24 @@ def test_names_and_reasons_stay_text(new_api, text):
     api.restart()
     assert api.gate(agent=text) == "offline"
     assert api.triggers[0].evidence["reason"] == f"a{text}b"
+
+
+def test_revoking_again_or_a_new_hijack_ends_break_glass(new_api):
+    api, _ = hijacked(new_api)
+    glass = {"scope": {**HR, "tenant": "nordic"}, "level": "bounded_autonomy"}
+    api.decide(REVOKE, scope=HR, revoke_to="recommend_only")
+    api.decide("/v1/break-glass", **glass)
+    api.look(101)
+    assert api.gate(**glass["scope"]) == "bounded_autonomy"
+    api.decide(REVOKE, scope=HR, revoke_to="recommend_only")
+    assert api.gate(**glass["scope"]) == "recommend_only"
+    api.send(run("r2", 101, tenant="nordic"), hijack("r2", 101))
+    api.look(102)
+    assert (api.gate(**glass["scope"]), len(api.triggers)) == ("shadow", 2)
+
+
+def test_a_pass_in_the_same_batch_does_not_erase_an_attack_that_worked(new_api):
+    api, ids = hijacked(new_api)
+    api.now = at(200)
+    api.send(*(evaluation(110 + i, "fail" if i == 3 else "pass", dimension="security") for i in range(10)))
+    assert "max_attack_success" in api.refused(RESTORE, trigger_ids=ids, resolution="fixed")

@@ -74,6 +74,11 @@ class Book:
         """Some may have expired."""
         return self._glass.get(agent, ())
 
+    def eased_at(self, trigger: Trigger, now: datetime) -> datetime | None:
+        """When the earliest break-glass that still eases this trigger's cap was made."""
+        glass = (g for of_agent in list(self._glass.values()) for g in of_agent if trigger.id in g.trigger_ids)
+        return min((self.owed[g.id].time for g in glass if g.expires_at > now and g.id in self.owed), default=None)
+
     def canaries(self) -> list[Promoted]:
         """The promotions whose canaries are running."""
         promotions = (promotion for of_agent in self.grants.promotions.values() for promotion in of_agent.values())
@@ -111,6 +116,7 @@ class Book:
                 self._caps[agent] = self.caps_of(agent).with_cap(decision)
                 self._note(decision.trigger)
                 self._end_canary(decision.trigger)
+                self._end_easing(decision.trigger)
             case Restored():
                 agent = self._moved(decision.trigger.scope, entry)
                 self._caps[agent] = self.caps_of(agent).without(decision.trigger)
@@ -175,6 +181,14 @@ class Book:
         else:
             self.standing.pop(trigger.id, None)
             self.closed.append(trigger)
+
+    def _end_easing(self, trigger: Trigger) -> None:
+        """A cap that is put on again applies in full."""
+        for agent, of_agent in list(self._glass.items()):
+            self._glass[agent] = tuple(
+                glass.model_copy(update={"trigger_ids": [id for id in glass.trigger_ids if id != trigger.id]})
+                for glass in of_agent
+            )
 
     def _end_canary(self, trigger: Trigger) -> None:
         """Its limits are spent, so neither a restoration nor a policy that only observes may let it go on."""

@@ -96,12 +96,16 @@ class Caps:
     def without(self, trigger: Trigger) -> "Caps":
         return replace(self, standing=tuple(cap for cap in self.standing if cap.trigger.id != trigger.id))
 
+    def before_promotions(self) -> "Caps":
+        return replace(self, standing=tuple(replace(cap, promoted=()) for cap in self.standing))
+
     def freeing(self, promoted: Scope) -> "Caps":
         """A promotion must name a version to free a redeploy. What a cap names itself is never freed."""
         if not versions_of(promoted):
             return self
+        # A cap that did not hold the scope had no say in the rung that it was promoted from.
+        held = {cap.trigger.id for cap in self.on(promoted)}
         freed = (
-            cap if promoted in cap.promoted else replace(cap, promoted=(*cap.promoted, promoted))
-            for cap in self.standing
+            replace(cap, promoted=(*cap.promoted, promoted)) if cap.trigger.id in held else cap for cap in self.standing
         )
         return replace(self, standing=tuple(freed))

@@ -102,7 +102,9 @@ class Docket:
                 if isinstance(finding, Passed):
                     yield from _resolve(book.latest(finding.rule.name, finding.scope), finding.time)
                     continue
-                if self._matters(finding, book):
+                if eased := _breached_under_glass(finding, book):
+                    yield Revoked(trigger=eased)
+                elif self._matters(finding, book):
                     trigger = self._trigger(finding, book, moment)
                     known = configurations.get(finding.scope.get("agent", ""), [])
                     yield (
@@ -121,6 +123,8 @@ class Docket:
         latest = book.latest(finding.rule.name, finding.scope)
         if isinstance(finding, Passed):
             return bool(latest and latest.status == "firing" and latest.response == "alert")
+        if _breached_under_glass(finding, book):
+            return True
         if latest and (latest.closed_at is None or (finding.arrived or finding.time) <= latest.closed_at):
             return False
         if finding.rule.metric_name in RAISED_BY_REVIEW:
@@ -167,6 +171,15 @@ class Docket:
             trigger.revoke_to,
             trigger.enforced,
         )
+
+
+def _breached_under_glass(breach: Breach, book: Book) -> Trigger | None:
+    """The standing trigger, if break-glass eases it and this is a new event rather than a rate that is still high."""
+    latest, when = book.latest(breach.rule.name, breach.scope), breach.arrived or breach.time
+    if not (latest and latest.caps and latest.status == "firing" and latest.kind in ("blocker", "control")):
+        return None
+    eased_at = book.eased_at(latest, when)
+    return latest if eased_at and when > eased_at else None
 
 
 def _lapses_after(

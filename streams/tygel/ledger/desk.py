@@ -38,7 +38,7 @@ class Desk:
     stalled: bool = False
 
     def revoke(self, request: Revocation) -> Trigger:
-        """Asking again changes nothing, unless it is for a lower level."""
+        """Asking again changes nothing, unless it is for a lower level or ends a break-glass."""
         scope, now = request.subject, self.ledger.clock()
         versions = versions_of(scope) if "agent" in scope else {}
         known = known_configurations(self.database, scope["agent"]) if versions else []
@@ -49,6 +49,7 @@ class Desk:
             latest = book.latest(MANUAL, scope)
             standing = latest if latest and latest.status == "firing" else None
             if standing and standing.revoke_to and RUNG[standing.revoke_to] <= RUNG[request.revoke_to]:
+                yield from [Revoked(trigger=standing)] if book.eased_at(standing, now) else ()
                 return
             id = standing.id if standing else trigger_id(MANUAL, scope, latest)
             trigger = Trigger(

@@ -125,7 +125,8 @@ def _is_held(configuration: Scope, trigger: Trigger, book: Book) -> bool:
     """The trigger's own configuration, or a redeploy since. A passing evaluation of an older one shows no fix."""
     stated = {key: value for key, value in versions_of(configuration).items() if value != UNKNOWN}
     query = {**stated, "agent": configuration["agent"]}
-    return overlap(trigger.scope, query) or any(cap.trigger.id == trigger.id for cap in book.caps_on(query))
+    caps = book.caps_of(query["agent"]).before_promotions().on(query)
+    return overlap(trigger.scope, query) or any(cap.trigger.id == trigger.id for cap in caps)
 
 
 def _summary(results: list[Result]) -> dict[str, Any]:

@@ -53,7 +53,8 @@ def _is_cleared(trigger: Trigger, scope: Scope, level: Level) -> bool:
     """A revision that now has its grant, or a canary that used up its runs or time without too many failures."""
     if trigger.rule == CANARY_STOP:
         return trigger.scope == scope and level == "bounded_autonomy" and bool(trigger.evidence.get("completed"))
-    return trigger.kind == "revision" and covers(scope, trigger.scope)
+    configuration = {key: value for key, value in trigger.subject.items() if key != "tenant"}
+    return trigger.kind == "revision" and covers(scope, configuration | trigger.scope)
 
 
 def _wrong_rung(scope: Scope, from_level: Level, level: Level, repeats: bool) -> Iterator[str]:
@@ -73,9 +74,13 @@ def _in_the_way(standing: list[Trigger], scope: Scope) -> Iterator[str]:
             yield f"measurement is blind: {trigger.summary} ({trigger.id})"
         elif trigger.rule == LEDGER_DAMAGED:
             yield f"{trigger.summary} ({trigger.id})"
-        elif (trigger.caps or trigger.kind in BLOCKING_KINDS) and overlap(trigger.scope, scope):
+        elif _blocks(trigger) and overlap(trigger.scope, scope):
             apart = "" if covers(trigger.scope, {**UNREPORTED, **scope}) else ", or promote a scope apart from it"
             yield f"{trigger.id} ({trigger.rule}) stands on {describe(trigger.scope)}; restore it first{apart}"
+
+
+def _blocks(trigger: Trigger) -> bool:
+    return trigger.caps or trigger.kind in BLOCKING_KINDS or trigger.rule == CANARY_STOP
 
 
 def _outranking(book: Book, scope: Scope, level: Level) -> Iterator[str]:

@@ -127,6 +127,7 @@ class Evaluations:
                     minIfOrNull(time, result = 'fail') AS failed_since,
                     maxIfOrNull(heard, result = 'fail') AS failure_heard,
                     failed > 0 AND (ifNull(failure_heard > {literal(rerun_until)}, false)
+                        OR maxIf(heard, result = 'fail') >= maxIf(heard, result = 'pass')
                         OR maxIf((time, heard), result = 'fail') >= maxIf((time, heard), result = 'pass')) AS stands
                 FROM (
                     SELECT {distinct}, min(arrived) AS heard FROM {self._source} GROUP BY {distinct}
