@@ -49,6 +49,7 @@ def test_a_canary_that_has_had_its_runs_waits_for_a_person(new_api, mode):
     api = started(new_api, f"mode: {mode}")
     report(api, "success", "success", "failure", "success")
     assert (api.triggers[0].evidence["limit"], api.gate(**P8, tenant="nordic")) == ("max_runs", "approval_every_action")
+    assert api.triggers[0].id in api.refused(PROMOTE, scope=P8, level="capped_canary")
     api.decide(PROMOTE, scope=P8, level="bounded_autonomy")
     assert (api.gate(**P8, tenant="bank"), api.ledger.book.standing) == ("bounded_autonomy", {})
 

@@ -79,6 +79,25 @@ def test_a_promotion_frees_one_held_redeploy_and_never_the_capped_version(new_ap
     assert {api.gate(**p8), api.gate(**HR, prompt_version="p-10"), api.gate(**HR, model_version="m-3")} == {"shadow"}
 
 
+def test_promoting_a_version_that_was_free_frees_no_redeploy(new_api):
+    api, p7 = new_api(policy(), now=100), {**HR, "prompt_version": "p-7"}
+    api.send(*(run(prompt, 1, model_version="m-2", prompt_version=prompt) for prompt in ("p-7", "p-8")))
+    api.send(evaluation(2, **p7))
+    api.decide(REVOKE, scope={**HR, "model_version": "m-2", "prompt_version": "p-8"}, revoke_to="shadow")
+    api.decide(PROMOTE, scope=p7, level="bounded_autonomy")
+    assert api.gate(**p7, model_version="m-3") == "shadow"
+
+
+def test_promoting_a_configuration_clears_its_revision_on_a_wider_scope_but_a_tenant_cannot(new_api):
+    changed = "{name: changed, kind: revision, by: [agent, environment], revoke_to: approval_every_action}"
+    api = new_api(policy(changed, rest="grants: [{agent: hr, prompt_version: p-7, level: bounded_autonomy}]"), now=100)
+    api.send(run("r9", 1, prompt_version="p-9", tenant="nordic"))
+    api.look()
+    assert "restore it first" in api.refused(PROMOTE, scope={**P9, "tenant": "nordic"}, level="approval_every_action")
+    api.decide(PROMOTE, scope=P9, level="approval_every_action")
+    assert api.gate(**HR, prompt_version="p-7") == "bounded_autonomy"
+
+
 def test_a_freed_redeploy_cannot_jump_to_a_more_specific_grant(new_api):
     grant = "grants: [{agent: hr, environment: production, model_version: m-2, level: bounded_autonomy}]"
     api = new_api(policy(rest=grant), now=100)

@@ -98,6 +98,18 @@ def test_evaluating_the_version_from_before_shows_no_fix(new_api):
     api.decide(RESTORE, **fixed)
 
 
+@pytest.mark.parametrize("has_run", [True, False], ids=["promoted", "no redeploys held"])
+def test_evaluating_a_new_version_shows_a_fix(new_api, has_run):
+    api, p9 = new_api(policy(), now=100), {**HR, "prompt_version": "p-9"}
+    api.send(run("r", 10, prompt_version="p-8" if has_run else "p-7"))
+    trigger = api.decide(REVOKE, scope=P8, revoke_to="shadow")
+    if has_run:
+        api.decide(PROMOTE, scope=p9, level="recommend_only")
+    api.now = at(200)
+    api.send(evaluation(150, **p9))
+    api.decide(RESTORE, trigger_ids=[trigger["id"]], resolution="fixed")
+
+
 def test_old_evidence_cannot_fire_again_but_a_new_breach_does(new_api):
     api, ids = hijacked(new_api)
     api.now = at(110)

@@ -13,11 +13,12 @@ from tygel.clock import EPOCH, rfc3339
 from tygel.events.columns import LATEST_TIME
 from tygel.events.types import UNKNOWN
 from tygel.ledger.requests import Refused
+from tygel.ledger.spared import spared_by
 from tygel.policy.ladder import ReleaseGate
 from tygel.policy.model import Policy
 from tygel.store.database import Database
 from tygel.store.evaluations import Evaluations, Result, about, current
-from tygel.store.record import Record, canary_record, known_configurations, record_of, runs_of
+from tygel.store.record import Record, canary_record, known_configurations, record_of, reported_configurations, runs_of
 from tygel.store.sql import literal
 
 _SUMMARY = {"configuration", "suite", "suite_revision", "dimension", "passed", "failed", "invalid", "attempts"}
@@ -45,7 +46,9 @@ def evidence_of_fix(database: Database, policy: Policy, book: Book, trigger: Tri
         f"OR heard > {literal(trigger.decided_at)} AND time >= {literal(trigger.time.replace(microsecond=0))})"
     )
     found = Evaluations(database).results(f"{whose} AND {newer}", rerun_until=LATEST_TIME)
-    held = [result for result in found if _is_held(result.configuration, trigger, book)]
+    agent = trigger.scope.get("agent", "")
+    older = spared_by(trigger, reported_configurations(database, {agent}).get(agent, [])) if found else None
+    held = [result for result in found if _is_held(result.configuration, trigger, book, older)]
     if not any(result.cases for result in held):
         raise Refused(
             f"`fixed` needs a passing evaluation of {describe(trigger.scope)} newer than {rfc3339(trigger.time)}, and "
@@ -121,12 +124,13 @@ def _lacking_results(results: list[Result], gate: ReleaseGate, policy: Policy) -
             yield f"a case of {result.name} has {result.fewest_attempts} of {gate.min_attempts} attempts (min_attempts)"
 
 
-def _is_held(configuration: Scope, trigger: Trigger, book: Book) -> bool:
+def _is_held(configuration: Scope, trigger: Trigger, book: Book, older: list[dict[str, str]] | None) -> bool:
     """The trigger's own configuration, or a redeploy since. A passing evaluation of an older one shows no fix."""
     stated = {key: value for key, value in versions_of(configuration).items() if value != UNKNOWN}
     query = {**stated, "agent": configuration["agent"]}
     caps = book.caps_of(query["agent"]).before_promotions().on(query)
-    return overlap(trigger.scope, query) or any(cap.trigger.id == trigger.id for cap in caps)
+    is_new = older is not None and not any(overlap(query, each) for each in older)
+    return overlap(trigger.scope, query) or is_new or any(cap.trigger.id == trigger.id for cap in caps)
 
 
 def _summary(results: list[Result]) -> dict[str, Any]:
