@@ -232,7 +232,7 @@ FROM (
         argMax(e.kind, e.time) AS kind, argMaxIf(e.severity, e.time, e.severity != '') AS severity,
         max(e.recovered_at) AS recovered_at
     FROM events AS e WHERE e.type = 'incident'
-    GROUP BY e.incident_id, if(e.incident_id = '', cityHash64(e.run_id, e.agent, e.kind, e.time), 0)
+    GROUP BY e.incident_id, if(e.incident_id = '', cityHash64(if(e.id = '', e.run_id, e.id), e.agent, e.kind, e.time), 0)
 ) AS incidents
 LEFT JOIN (
     SELECT run_id, argMax(agent, folded_at) AS run_agent, argMax(environment, folded_at) AS run_environment,

@@ -1,13 +1,16 @@
 """Spans go through intake, the store and the judge, on a clock that the test moves."""
 
+import json
 import random
 
 import pytest
 
 from tests.otlp.spans import JSON, PROTOBUF, agent, chat, export, kind_of, record, span, tool
 from tests.support.engine import Engine, only
+from tests.support.events import at
 from tygel.intake.otlp.export import read_export
 from tygel.judge.watch import Moment
+from tygel.reports.threats import Threats
 
 HIJACKED = "{name: hijacked, kind: blocker, when: {type: injection, result: succeeded}, revoke_to: shadow}"
 CHANGED = "{name: changed, kind: revision, revoke_to: shadow}"
@@ -173,6 +176,66 @@ def test_a_hijack_whose_run_never_comes_raises_an_alert(traced):
     for now in (3, 40, 50):
         engine.look(now)
     assert [(trigger.rule, trigger.response) for trigger in engine.triggers] == [("unattributed-blocker", "alert")]
+
+
+def test_an_event_that_is_not_urgent_waits_for_its_run_and_is_stored_once(traced):
+    engine = traced()
+    blocked = {"tygel.injection.result": "blocked", "tygel.intent_hash": "h", "gen_ai.agent.name": "hr"}
+    engine.export(tool(3, 2, attributes=blocked), tool(3, 2, attributes=blocked, trace=2))
+    engine.look(600)
+    engine.export(span(2, 1), agent(1, attributes={"tygel.run_id": "r"}), chat(4, 1))
+    engine.look()
+    assert engine.events("injection", "run_id") == engine.events("action", "run_id") == [("r",)]
+    # The other trace's run never comes, which must not hide its finding.
+    engine.look(3700)
+    assert len(engine.events("injection", "run_id")) == 2
+
+
+def test_an_incident_that_goes_out_before_its_run_counts_once(traced):
+    engine = traced()
+    engine.export(tool(3, 2, attributes={"tygel.incident.kind": "harm", "gen_ai.agent.name": "hr"}))
+    engine.look()
+    engine.export(span(2, 1), agent(1), chat(4, 1))
+    engine.look()
+    assert len(engine.events("incident", "run_id")) == 2
+    assert len(Threats(engine.database, at(0), "true").incidents("")) == 1
+    assert engine.database.value("SELECT count() FROM v_incidents") == 1
+
+
+HIJACK = ("tygel.injection", {"tygel.result": "succeeded"})
+TOO_LONG = {"tygel.task": "x" * 257}
+
+
+@pytest.mark.parametrize(
+    ("parts", "cause", "runs"),
+    [
+        ([agent(1, events=[("tygel.override", {"tygel.kind": "edited"}), HIJACK])], "its event 0: kind", 1),
+        ([agent(1, attributes=TOO_LONG, events=[HIJACK])], "task", 0),
+        ([agent(1, attributes={**TOO_LONG, **FINDING})], "task", 0),
+        ([agent(1, 0, "other", {**TOO_LONG, **FINDING, "tygel.agent": "hr", "tygel.run_id": "r"})], "task", 0),
+        ([agent(1), tool(3, 1, "x" * 257, FINDING)], "tool", 1),
+    ],
+)
+def test_a_bad_value_never_hides_a_hijack_beside_it(traced, parts, cause, runs):
+    engine = traced()
+    batch = read_export(export([*parts, chat(2, 1)]), "traces", False, engine.policy)
+    assert [rejection.reason[: len(cause)] for rejection in batch.rejected] == [cause]
+    engine.writer.write(batch.events)
+    engine.look()
+    assert [trigger.scope["agent"] for trigger in engine.triggers] == ["hr"]
+    assert len(engine.runs("run_id")) == runs
+
+
+def test_attributes_that_were_not_written_for_tygel_never_cost_a_run(traced):
+    engine = traced()
+    metadata = json.dumps({"environment": {"os": "linux"}, "tenant": True, "prompt_version": "p-7"})
+    engine.export(
+        agent(1, attributes={"session.id": "s" * 400, "metadata": metadata}),
+        chat(2, 1, attributes={"gen_ai.operation.name": "responses"}),
+        chat(3, 1, "embedder", {"gen_ai.operation.name": "embeddings"}, end=2),
+    )
+    engine.look()
+    assert engine.runs("environment", "model_version", "prompt_version") == [("production", "m-2", "p-7")]
 
 
 def test_late_evaluations_verify_a_run_by_its_span_or_its_id(traced):

@@ -57,6 +57,19 @@ def test_each_encoding_is_taken_gzipped_or_not_and_answered_in_kind(api):
     assert runs(api) == [("hr", "", "m-2", "failure", 0), *[("hr", "", "m-2", "success", 0)] * 4]
 
 
+@pytest.mark.parametrize(
+    ("body", "key"),
+    [
+        ({"type": "agent_run"}, "resourceSpans"),
+        ({"resourceSpans": [{"scope_spans": [{"spans": [agent(1)]}]}]}, "scopeSpans"),
+        ({"resourceSpans": [{"instrumentationLibrarySpans": [{"spans": [agent(1)]}]}]}, "scopeSpans"),
+    ],
+)
+def test_json_of_which_nothing_would_be_read_is_not_acknowledged(api, body, key):
+    answer = api.http.post("/v1/traces", json=body)
+    assert (answer.status_code, key in answer.json()["message"]) == (400, True)
+
+
 def test_bad_spans_are_rejected_alone_as_a_partial_success(api):
     bad = [
         agent(1, 0, "hr", {"tygel.outcome": "great"}, trace=2),

@@ -49,14 +49,14 @@ class Threats:
 
     def incidents(self, limit: str) -> list[Row]:
         """Reports that share an `incident_id` and an agent are one incident. Those not recovered come first."""
-        columns = "kind, incident_id, severity, consequence, recovered_at"
+        columns = "id, kind, incident_id, severity, consequence, recovered_at"
         latest = (f"argMaxIf({name}, time, {name} != '') AS last_{name}" for name in ("severity", "consequence"))
         return self.database.rows(
             f"""SELECT kind, incident_id, agent, min(time) AS began, max(recovered_at) AS recovered,
                 {", ".join(latest)}, groupArraySortedIf({SAMPLES})(DISTINCT run_id, run_id != '') AS run_ids,
                 count() OVER () AS total
             FROM {self._attributed("type = 'incident'", columns)}
-            GROUP BY kind, incident_id, agent, if(incident_id = '', cityHash64(run_id, time), 0)
+            GROUP BY kind, incident_id, agent, if(incident_id = '', cityHash64(if(id = '', run_id, id), time), 0)
             ORDER BY recovered IS NOT NULL, began DESC, agent, incident_id {limit}"""
         )
 

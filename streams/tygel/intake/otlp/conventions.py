@@ -3,10 +3,11 @@
 import re
 from collections.abc import Collection
 from functools import lru_cache
+from hashlib import sha256
 
 from tygel.events.fields import MAX_TEXT
 from tygel.events.spans import OF_A_MODEL, Fields, Role
-from tygel.intake.otlp.signal import Attributes, BadSignal, Signal
+from tygel.intake.otlp.signal import Attributes, Signal
 
 # For a field, its attributes. The first that is there counts, on the span or else on its resource.
 SOURCES = {
@@ -41,6 +42,8 @@ _ROLES: dict[str, Role] = {
     "TOOL": "tool",
     "LLM": "model",
 }
+# These may name a model, but not the one that serves the run. Any other operation that does is a call of it.
+_ANSWERING_NOTHING = ("embeddings", "embedding", "retrieval", "rerank", "create_agent", "invoke_workflow")
 _TOOL_NAMES = ("gen_ai.tool.name", "tool.name")
 _FINISH_REASONS = ("gen_ai.response.finish_reasons", "llm.finish_reason")
 _ERROR_TYPE, _EXCEPTION_TYPE = "error.type", "exception.type"
@@ -84,8 +87,8 @@ def role_of(span: Signal) -> Role | None:
     role = _ROLES.get(str(declared or span.name.partition(" ")[0]))
     if role == "wrapper" and _first(attributes, SOURCES["agent"]):
         return "agent"
-    if not (role or declared) and _first(attributes, SOURCES["model_version"]):
-        return "model"
+    if not role and _first(attributes, SOURCES["model_version"]):
+        return None if _SPAN_KIND in attributes or declared in _ANSWERING_NOTHING else "model"
     return role
 
 
@@ -102,15 +105,15 @@ def seen_in(span: Signal, role: Role | None) -> Fields:
 
 
 def with_particulars(seen: Fields, attributes: Attributes, role: Role) -> Fields:
-    """Adds tokens, cost and a run's conversation, which then need no validation. Raises `BadSignal`."""
+    """Adds tokens, cost and a run's conversation, which then need no validation."""
     seen = seen.copy()
     for field, name in _amounts_among(PARTICULAR.intersection(attributes)):
         if type(amount := attributes[name]) in (int, float) and 0 <= amount < 1e12:
             seen[field] = seen.get(field, 0) + amount
     if role != "model" and (conversation := _first(attributes, _CONVERSATIONS)):
-        if not isinstance(conversation, str | int) or len(str(conversation)) > MAX_TEXT:
-            raise BadSignal(f"conversation_id: should be a string of at most {MAX_TEXT} characters")
-        seen["conversation_id"] = str(conversation)
+        # It only groups runs, and was not written for Tygel, so an odd one must not cost the run.
+        is_plain = isinstance(conversation, str | int) and len(str(conversation)) <= MAX_TEXT
+        seen["conversation_id"] = str(conversation) if is_plain else sha256(repr(conversation).encode()).hexdigest()
     return seen
 
 

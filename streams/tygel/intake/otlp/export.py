@@ -40,12 +40,13 @@ def read_export(body: bytes, kind: Kind | None, as_json: bool, policy: Policy, s
         try:
             if isinstance(signal, str):
                 raise BadSignal(signal)
-            notes = noter.notes_of(signal)
+            notes, fault = noter.notes_of(signal)
             if sender:
                 notes = [_screened(note, signal.trace, sender.screen) for note in notes]
         except BadSignal as cause:
-            rejected.append(Rejection(index, str(cause)))
-            continue
+            notes, fault = [], str(cause)
+        if fault:
+            rejected.append(Rejection(index, fault))
         if notes:
             traces[row_key(signal.trace, notes[0], sender.narrowing if sender else "")] += notes
     return Batch(_rows(traces), rejected, noter.unknown)

@@ -43,9 +43,12 @@ def signals_in(body: bytes, kind: Kind, allowed: Container[str]) -> Iterator[Dec
     resources, scopes, signals = _LEVELS[kind]
     tally = Tally()
     try:
-        if export and not export.keys() & {resources} and any(key.startswith("resource") for key in export):
+        if resources not in export and any(key.startswith("resource") or key == "type" for key in export):
             raise BrokenExport(f"an export of {kind} should have the key `{resources}`")
         for of_resource in _parts(export, resources, tally):
+            # Other unknown keys are passed over, as the protocol asks, but this would drop all and answer 200.
+            if scopes not in of_resource and any(key.lower().endswith(("spans", "logs")) for key in of_resource):
+                raise BrokenExport(f"each of `{resources}` should have the key `{scopes}`")
             resource = _attributes(of_resource.get("resource") or {}, allowed)
             for of_scope in _parts(of_resource, scopes, tally):
                 for part in _parts(of_scope, signals, tally):

@@ -3,22 +3,25 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 
 from pydantic_core import to_json
 
 from tygel.clock import wall_clock
-from tygel.events.spans import Fields, Note
+from tygel.events.spans import WHOSE, Fields, Note
 from tygel.events.validate import fault_in
 from tygel.intake.framing import MAX_BODY_BYTES, TooManyEvents
 from tygel.intake.otlp import conventions
 from tygel.intake.otlp.meaning import Interpreter
-from tygel.intake.otlp.signal import Attributes, BadSignal, Signal
+from tygel.intake.otlp.signal import OWN_PREFIX, Attributes, BadSignal, Signal
 from tygel.intake.otlp.stated import Names
 from tygel.policy.model import Policy
 
 MAX_KEPT_BYTES = 3 * MAX_BODY_BYTES
 MAX_KNOWN, MAX_KNOWN_BYTES = 10_000, 2_000
+_FINDINGS = (f"{OWN_PREFIX}injection.", f"{OWN_PREFIX}incident.")
+_WHOSE = {f"{OWN_PREFIX}{key}" for key in ("run_id", *WHOSE)}
 # Stands in for what only the assembly can tell, so that the rest can be validated now.
 _STAND_IN_RUN = {"type": "agent_run", "time": "2000-01-01T00:00:00Z", "run_id": "-", "agent": "-", "outcome": "unknown"}
 
@@ -51,25 +54,35 @@ class Noter:
         self._of_resource: Fields = {}
         self._texts = Texts()
 
-    def notes_of(self, signal: Signal) -> list[Note]:
-        """Every span has one, since it may link others. They share parts, so copy to change. Raises `BadSignal`."""
+    def notes_of(self, signal: Signal) -> tuple[list[Note], str | None]:
+        """With the first fault, if a part of a span had to be left out. Raises `BadSignal` if nothing can be kept.
+
+        Every span has a note, since it may link others. Notes share parts, so copy to change.
+        """
         if signal.resource is not self._resource:
             self._resource, self._resource_text = signal.resource, to_json(signal.resource)
             self._of_resource = self._interpreter.said_by(signal.resource, self.unknown)
         if signal.id is None:
-            return self._of_instant(signal, signal.end or int(wall_clock().timestamp() * 1e9))
+            return self._of_instant(signal, signal.end or int(wall_clock().timestamp() * 1e9)), None
         if len(signal.id) != 16 or not (signal.id.strip("0") and signal.trace):
             raise BadSignal("needs a trace id of 16 bytes and a span id of 8, not all zero")
         if not signal.end:
             raise BadSignal("has no end time")
-        note = _note(signal, signal.id, self._meaning_of_span(signal))
-        if note.get("role") in ("agent", "wrapper", "model"):
-            note["seen"] = conventions.with_particulars(note.get("seen", {}), signal.attributes, note["role"])
-        notes = [note]
-        for event in signal.events:
+        fault, events = None, signal.events
+        try:
+            note = _note(signal, signal.id, self._meaning_of_span(signal))
+            if note.get("role") in ("agent", "wrapper", "model"):
+                note["seen"] = conventions.with_particulars(note.get("seen", {}), signal.attributes, note["role"])
+            notes = [note]
+        except BadSignal as cause:
+            notes, fault, events = [], str(cause), _events_without(signal)
+        for place, event in enumerate(events):
             event.attributes = {**conventions.naming_agent(signal.attributes), **event.attributes}
-            notes += self._of_instant(event, event.end or signal.end)
-        return notes
+            try:
+                notes += self._of_instant(event, event.end or signal.end)
+            except BadSignal as cause:
+                fault = fault or f"its event {place}: {cause}"
+        return notes, fault
 
     def _meaning_of_span(self, span: Signal) -> Fields:
         """Most spans are like an earlier one but for their particulars, and are neither read nor checked again."""
@@ -114,6 +127,17 @@ def _shared(
 ) -> tuple[Interpreter, dict[bytes, Fields]]:
     """With the meanings that are known under these settings."""
     return Interpreter(Names(dict(mapped)), evaluations, writers), {}
+
+
+def _events_without(span: Signal) -> list[Signal]:
+    """What a span that is rejected tells of besides itself, so that a bad value never hides a finding beside it."""
+    is_run = conventions.role_of(span) in ("agent", "wrapper")
+    whose = {name: value for name, value in span.attributes.items() if is_run and name in _WHOSE}
+    findings = [{name: value for name, value in span.attributes.items() if name.startswith(kind)} for kind in _FINDINGS]
+    stated = [replace(span, id=None, name="", attributes=own, failed=False, events=()) for own in findings if own]
+    # The span is not there to link them to its run.
+    parent = (span.id or "") if is_run else span.parent
+    return [replace(event, parent=parent, attributes=whose | event.attributes) for event in (*span.events, *stated)]
 
 
 def _note(signal: Signal, name: str, meaning: Fields) -> Note:

@@ -3,6 +3,7 @@
 from collections import Counter
 from contextlib import suppress
 
+from tygel.events.fields import MAX_TEXT
 from tygel.events.schema import field_kinds, fields_of
 from tygel.events.spans import Fields
 from tygel.events.types import EVENT_TYPES, VERSION_KEYS
@@ -13,6 +14,7 @@ from tygel.intake.otlp.signal import OWN_PREFIX, Attributes
 
 # Holds JSON, whose keys count as attributes named `metadata.<key>`.
 METADATA = "metadata"
+_IN_METADATA = (*VERSION_KEYS, "environment", "tenant")
 _AS_TEXT = Reading(decimal=".")
 _LONGEST_UNKNOWN_NAME = 40
 
@@ -28,7 +30,7 @@ class Names:
         own: dict[str, tuple[str | None, str]] = {f"{OWN_PREFIX}{field}": (None, field) for field in field_kinds()}
         own |= {f"{OWN_PREFIX}{kind}.{field}": (kind, field) for kind in EVENT_TYPES for field in fields_of(kind)}
         self.targets = own | {f"{METADATA}.{name}": target for name, target in own.items()}
-        self.targets |= {f"{METADATA}.{field}": (None, field) for field in (*VERSION_KEYS, "environment", "tenant")}
+        self.targets |= {f"{METADATA}.{field}": (None, field) for field in _IN_METADATA}
         self.targets |= {name: (None, field) for name, field in mapped.items()}
 
     def stated_in(self, attributes: Attributes, unknown: Counter[str]) -> Stated:
@@ -53,7 +55,13 @@ def with_metadata(attributes: Attributes) -> Attributes:
     text = attributes.get(METADATA)
     if not isinstance(text, str):
         return attributes
-    return {**{f"{METADATA}.{key}": value for key, value in (object_in(text.encode()) or {}).items()}, **attributes}
+    held = (object_in(text.encode()) or {}).items()
+    return {**{f"{METADATA}.{key}": value for key, value in held if _is_meant(key, value)}, **attributes}
+
+
+def _is_meant(key: str, value: object) -> bool:
+    """Metadata serves other ends too, and an `environment` that holds an object is not Tygel's field."""
+    return key not in _IN_METADATA or (type(value) in (str, int, float) and len(str(value)) <= MAX_TEXT)
 
 
 def _as_field(field: str, value: object) -> object:

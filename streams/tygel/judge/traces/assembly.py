@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from operator import itemgetter
 
+from tygel.events.schema import fields_of
 from tygel.events.spans import OF_A_MODEL, WHOSE, Fields, Note, time_text
 
 _in_order = itemgetter("end", "id")
@@ -24,8 +25,8 @@ class Run:
 class Assembled:
     runs: list[Run] = field(default_factory=list)
     events: list[Fields] = field(default_factory=list)
-    # Events that name neither a run nor an agent, of a run that is still to come. Each has the id of its note.
-    ownerless: list[tuple[str, Fields]] = field(default_factory=list)
+    # Events whose `run_id` is a guess, since their run is still to come. Each has the id of its note.
+    guessed: list[tuple[str, Fields]] = field(default_factory=list)
     # Whether some event's run is still to come.
     has_orphans: bool = False
 
@@ -69,10 +70,10 @@ def assemble(trace: str, notes: Mapping[str, Note]) -> Assembled:
                 assembled.has_orphans = bool(trace)
                 guess = _guessed_run(note, trace, top)
                 for event in _events_of(note, trace, guess, run_is_known=False):
-                    if "agent" in event or event["run_id"] != guess["run_id"]:
-                        assembled.events.append(event)
+                    if trace and event["run_id"] == guess["run_id"] and "run_id" in fields_of(event["type"]):
+                        assembled.guessed.append((note["id"], event))
                     else:
-                        assembled.ownerless.append((note["id"], event))
+                        assembled.events.append(event)
     return assembled
 
 

@@ -1,10 +1,13 @@
-"""How long a run waits for the spans that would complete its configuration."""
+"""How long a run waits for the spans that would complete its configuration, and an event for its run."""
 
 from datetime import timedelta
 
+from tygel.events.spans import Fields
 from tygel.events.types import UNKNOWN, VERSION_KEYS
 from tygel.judge.traces.assembly import Run
 from tygel.judge.watch import Look
+from tygel.policy.blocker import BlockerRule
+from tygel.policy.model import Policy
 from tygel.store.database import Database
 from tygel.store.registry import OVERFLOW
 from tygel.store.sql import literal, one_of
@@ -36,6 +39,18 @@ class Patience:
         if run.lacks_calls and agent not in self._reported:
             return min(FIRST_WAIT, self._longest).total_seconds()
         return 0
+
+
+def seconds_before_guessing(event: Fields, policy: Policy) -> float:
+    """Under a wrong `run_id` it is listed twice and judged apart from its run, so only what is urgent risks that."""
+    rules = policy.rules_of(BlockerRule)
+    if event["type"] != "incident" and not any(_may_match(rule, event) for rule in rules):
+        return policy.run_timeout.total_seconds()
+    return 0 if "agent" in event else policy.otel.wait.total_seconds()
+
+
+def _may_match(rule: BlockerRule, event: Fields) -> bool:
+    return all(str(event[name]).lower() in map(str.lower, rule.when[name]) for name in rule.when.keys() & event.keys())
 
 
 def _reported(database: Database, look: Look, agents: set[str]) -> dict[str, set[str]]:

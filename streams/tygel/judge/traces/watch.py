@@ -11,7 +11,7 @@ from tygel.events.spans import URGENT_ROW, Fields, trace_of
 from tygel.events.validate import validate
 from tygel.judge.health import HEALTH
 from tygel.judge.traces.assembly import Assembled, Run, assemble
-from tygel.judge.traces.patience import Patience
+from tygel.judge.traces.patience import Patience, seconds_before_guessing
 from tygel.judge.traces.served import LastServed
 from tygel.judge.traces.stored import holds_spans, read_traces
 from tygel.judge.watch import Finding, Look, Watch
@@ -59,7 +59,9 @@ class _Assembler(Watch):
             held.pop(key, None)
 
         def waits(key: str, note: str, seconds: float) -> bool:
-            if not seconds or (len(held) >= MAX_HELD and key not in held):
+            # Long waits must leave room for runs, which would otherwise be judged half assembled.
+            room = MAX_HELD if seconds <= self.policy.otel.wait.total_seconds() else MAX_HELD // 5
+            if not seconds or (len(held) >= room and key not in held):
                 return False
             # While Tygel was not listening, nothing could have come.
             until = max(traces[key].arrived[note], look.moment.listening_since.timestamp()) + seconds
@@ -72,8 +74,8 @@ class _Assembler(Watch):
         events = self._with_models(ready, look)
         for key, assembled in assemblies.items():
             events += assembled.events
-            for note, event in assembled.ownerless:
-                if not waits(key, note, self.policy.otel.wait.total_seconds()):
+            for note, event in assembled.guessed:
+                if not waits(key, note, seconds_before_guessing(event, self.policy)):
                     events.append(event)
         self._store(events, look)
         return assemblies
