@@ -38,6 +38,10 @@ def test_poison_records_are_rejected_alone_with_reasons():
         (b"\xef\xbb\xbf" + GOOD, 1, 0),
         (b"[%b,\n{},%b]" % (GOOD, GOOD), 2, 1),
         (b"%b\r\n{\n%b\n" % (GOOD, GOOD), 2, 1),
+        (b'{"a":\n%b\r\n%b' % (GOOD, GOOD), 2, 1),
+        (json.dumps([{**ENVELOPE, "data": data} for data in (DATA, "words", DATA)]).encode(), 2, 1),
+        # This is valid protobuf too.
+        (b'\n{"t' + b"x" * 116 + b'"\x03xxx', 0, 1),
         (b"[" + GOOD, 0, 1),
         (b"\n", 0, 1),
     ],
@@ -54,6 +58,7 @@ def test_a_record_may_hold_several_events_in_any_layout(value, accepted, rejecte
         ({**ENVELOPE, "data": DATA}, ()),
         ([{**ENVELOPE, "data": json.dumps(DATA)}], ()),
         ({**ENVELOPE, "data_base64": base64.b64encode(json.dumps(DATA).encode()).decode()}, ()),
+        ({**ENVELOPE, "data": DATA}, [(f"ce_{name}", text.encode()) for name, text in ENVELOPE.items()]),
         (DATA, [("empty", None), *((f"ce_{name}", text.encode()) for name, text in ENVELOPE.items())]),
     ],
 )

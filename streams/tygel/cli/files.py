@@ -37,7 +37,7 @@ Timezone = Annotated[str | None, _option("--timezone", "ZONE", "Of times without
 DateOrder = Annotated[Literal["dmy", "mdy"] | None, _option("--date-order", "dmy|mdy", "How to read 01/02/2027.")]
 Decimal = Annotated[Literal[".", ","] | None, _option("--decimal", ".|,", "The decimal mark, as in 1.234 or 1,234.")]
 Coerce = Annotated[bool, typer.Option("--coerce", help="In JSON, take Unix times, numeric ids and numbers in quotes.")]
-Encoding = Annotated[str | None, _option("--encoding", "NAME", "If not UTF-8: cp1252, utf-16 and so on.")]
+Encoding = Annotated[str | None, _option("--encoding", "NAME", "Such as cp1252, if not UTF-8 or UTF-16.")]
 
 
 def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:

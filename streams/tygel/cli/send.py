@@ -57,16 +57,29 @@ def send(
 
 
 def _send_piece(piece: "Piece", sink: "Sink", sent: Sent) -> None:
-    """Events are validated here first, so that a rejected one's text never leaves this machine."""
+    """Events are validated here first, so that neither a rejected one nor an unknown field leaves this machine."""
     batch = piece.validated()
     reasons = {rejection.index: rejection.reason for rejection in batch.rejected}
     good = [index for index in range(len(piece.texts)) if index not in reasons]
-    reasons |= {good[r.index]: r.reason for r in sink.send([piece.texts[index] for index in good])}
+    texts = [piece.texts[index] for index in good]
+    if batch.unknown_fields - piece.unknown_columns:
+        texts = list(map(_known_part, texts))
+    reasons |= {good[r.index]: r.reason for r in sink.send(texts)}
     sent.accepted += len(piece.texts) - len(reasons)
     sent.rejected += len(reasons)
     sent.unknown_fields += batch.unknown_fields
     shown = sorted(reasons)[: given.MOST_REJECTS_SHOWN - len(sent.rejects)]
     sent.rejects += [(piece.place(index), reasons[index]) for index in shown]
+
+
+def _known_part(text: bytes) -> bytes:
+    from pydantic_core import from_json, to_json
+
+    from tygel.events.schema import fields_of
+
+    event = from_json(text)
+    known = fields_of(event["type"])
+    return to_json({name: value for name, value in event.items() if name in known})
 
 
 def _report(sent: Sent, as_json: bool) -> None:

@@ -30,9 +30,10 @@ def unwrapped(text: bytes, binary: Mapping[str, str] | None = None) -> bytes | N
     """The event in a structured CloudEvent, or in the data of a binary one. None if the text is neither."""
     if not (binary or MARK in text) or (sent := object_in(text)) is None:
         return None
-    if binary:
-        return _event(binary, sent)
-    return _event(sent, _data(sent)) if "specversion" in sent and ("data" in sent or "data_base64" in sent) else None
+    # A structured one may repeat its envelope in headers.
+    if "specversion" in sent and ("data" in sent or "data_base64" in sent):
+        return _event(sent, _data(sent))
+    return _event(binary, sent) if binary else None
 
 
 def _data(envelope: Mapping[str, Any]) -> object:

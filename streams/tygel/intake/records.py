@@ -1,5 +1,6 @@
 """Decodes Kafka records, whichever of the accepted encodings they use."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Protocol
@@ -14,6 +15,9 @@ from tygel.intake.otlp.signal import BrokenExport
 from tygel.intake.reread import validate_or_reread
 from tygel.policy.model import Policy
 
+# One event that is laid out over many lines has no such line, so this shows lines whose first is broken.
+_OBJECT_LINE = re.compile(rb'^\{ ?".*\}\r?$', re.MULTILINE)
+
 
 class Record(Protocol):
     @property
@@ -27,17 +31,20 @@ class Record(Protocol):
 def batch_of(records: Sequence[Record], policy: Policy) -> Batch:
     """Never raises on bad input. A rejection's `index` is that of its record."""
     exports: dict[int, Batch] = {}
+    refused: list[Rejection] = []
 
     def reread(index: int) -> list[bytes]:
         if export := _export_in(records[index].value or b"", policy):
             exports[index] = export
             return []
-        return _events_in(records[index])
+        events, causes = _events_in(records[index])
+        refused.extend(Rejection(index, cause) for cause in causes)
+        return events
 
     batch = validate_or_reread([record.value or b"" for record in records], reread)
-    if not exports:
+    if not (exports or refused):
         return batch
-    refused = [
+    refused += [
         Rejection(index, f"span or record {rejection.index}: {rejection.reason}")
         for index, export in exports.items()
         for rejection in export.rejected
@@ -55,18 +62,25 @@ def _export_in(value: bytes, policy: Policy) -> Batch | None:
         raise TooManyEvents(f"the record is larger than the limit of {MAX_BODY_BYTES:,} bytes")
     if kind := kind_of(value):
         return read_export(value, kind, True, policy)
-    # An export in protobuf begins with the byte of a line feed, and so may JSON.
-    if value.startswith(b"\n") and not value.isspace():
+    # An export in protobuf begins with the byte of a line feed. So may JSON, but it never holds the tag of a scope.
+    if value.startswith(b"\n") and b"\x12" in value:
         with suppress(BrokenExport):
             return read_export(value, None, False, policy)
     return None
 
 
-def _events_in(record: Record) -> list[bytes]:
+def _events_in(record: Record) -> tuple[list[bytes], list[str]]:
+    """With the cause for each CloudEvent that holds none."""
     value = record.value or b""
     first, _, more = value.strip().partition(b"\n")
-    is_lines = more and first.rstrip().endswith(b"}") and not first.startswith(b"[")
+    is_lines = more and not first.startswith(b"[") and (first.rstrip().endswith(b"}") or _OBJECT_LINE.search(more))
     texts = split_lines(value) if is_lines else split_json(value)
     headers = [(name, (text or b"").decode(errors="replace")) for name, text in record.headers or ()]
     binary = cloudevents.attributes_in(headers, "ce_") if headers else None
-    return [cloudevents.unwrapped(text, binary) or text for text in texts]
+    events, causes = [], []
+    for text in texts:
+        try:
+            events.append(cloudevents.unwrapped(text, binary) or text)
+        except cloudevents.BadCloudEvent as cause:
+            causes.append(str(cause))
+    return events, causes

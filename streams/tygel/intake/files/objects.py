@@ -21,6 +21,8 @@ _CHUNK_BYTES = 1024 * 1024
 _PIECE_EVENTS = 100_000
 # Above JSON Lines such a line is rejected alone. Above a value of many lines, it would make nonsense of them all.
 _TEXT_ABOVE_JSON = re.compile(rb"\s*+(?:[^\s\[{][^\n]*+\n\s*+){1,50}+(?:\[|\{\s*\n)")
+# As APIs and ClickHouse's `FORMAT JSON` wrap their rows.
+_WRAPPED = re.compile(rb'\s*\{\s*(?:"meta"[^\]]*\]\s*,\s*)?"(events|data|rows|records|results|runs)"\s*:\s*\[\s*\{')
 
 Uses = list[tuple[str, type | None]]
 """The fields that a key holds, each with the type of value that it takes as it is."""
@@ -34,6 +36,9 @@ def read_objects(stream: IO[bytes], head: bytes, name: str, reading: Reading) ->
     if above := _TEXT_ABOVE_JSON.match(head):
         line = above[0].count(b"\n") + 1
         raise UnreadableFile(f"{name}: the JSON begins on line {line}; remove the text above it")
+    if b"\n{" not in head.strip() and (wrapped := _WRAPPED.match(head)):
+        key = wrapped[1].decode()
+        raise UnreadableFile(f"{name}: the events are inside `{key}`; give that array alone, as `jq .{key}` prints it")
     first, _, rest = (part.strip() for part in head.lstrip().partition(b"\n"))
     if first.startswith(b"[") and not (first.endswith(b"]") and rest):
         cuts = cut_values(chunks, in_array=True)

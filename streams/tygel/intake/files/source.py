@@ -18,6 +18,7 @@ from tygel.intake.files.reading import Reading, UnreadableFile
 from tygel.intake.framing import BrokenArray
 
 HEAD_BYTES = 256 * 1024
+_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 
 
@@ -59,8 +60,8 @@ def _pieces(raw: IO[bytes], file: Path, reading: Reading, opened: ExitStack) -> 
             raw = opened.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
             shutil.copyfileobj(_rejoined(head, stream), raw)
         return read_parquet(raw, str(file), reading)
-    if reading.encoding:
-        stream = codecs.EncodedFile(_rejoined(head, stream), "utf-8", reading.encoding)
+    if encoding := reading.encoding or ("utf-16" if head.startswith(_UTF16_MARKS) else None):
+        stream = codecs.EncodedFile(_rejoined(head, stream), "utf-8", encoding)
         head = stream.read(HEAD_BYTES)
     head = head.removeprefix(codecs.BOM_UTF8)
     if not head.lstrip().startswith(b"{"):

@@ -3,19 +3,30 @@
 import re
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from dateutil import parser, tz
 
 from tygel.clock import EPOCH
 from tygel.intake.files.reading import Ambiguous, Reading
 
-LONGEST = 64
+LONGEST = 100
 _NUMBER = re.compile(r"\d+([.,]\d+)?(e\+?\d+)?", re.IGNORECASE)
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d|\d{8}T")
 _DAY_AND_MONTH = re.compile(r"(?<![\d:./-])\d{1,2}([./-]) ?\d{1,2}\1 ?(\d{4}|\d\d)(?!\d)")
 _PAST_THE_HOUR = re.compile(r"(?<=\d):(\d\d):(\d\d)(?:[.,](\d+))?(?![\d:])")
 # dateutil reads UTC+1 as POSIX does, an hour behind. People mean an hour ahead.
 _NAME_BEFORE_OFFSET = re.compile(r"(UTC|GMT) ?(?=[+-]\d)")
+_RESPELLINGS = (
+    # Java, JavaScript and Go name the zone after its offset.
+    (re.compile(r"([+-]\d\d:?\d\d|Z) ?(\[.*\]|\(.*\)|[A-Z]{3,5})$"), r"\1"),
+    # Kibana, and web servers' logs.
+    (re.compile(r"(?<=\d{4})( @ |(?<=/\d{4}):)"), " "),
+    # Points between hours, minutes and seconds.
+    (re.compile(r"(?<=\d[ T])(\d\d?)\.(\d\d)\.(\d\d)(?!\d)"), r"\1:\2:\3"),
+)
+# As Trino and Athena write it.
+_NAMED_ZONE = re.compile(r"(?<=\d) ([A-Z][a-z]+(?:/[A-Z][\w-]+){1,2})$")
 # From 2001 to 2100, so that the size of a number tells its unit.
 _UNIX_SECONDS = (1e9, 4.1e9)
 _SPREADSHEET_DAYS = (36_892, 73_050)
@@ -26,10 +37,17 @@ _FILLERS = (datetime.fromisoformat("2000-01-01"), datetime.fromisoformat("2004-0
 
 def standard_time(text: str, reading: Reading) -> str:
     """Returns the text as it is if it is no time. Raises `Ambiguous`."""
+    if len(text) > LONGEST:
+        return text
+    plain, zone = text, reading.timezone
+    for spelling, usual in _RESPELLINGS:
+        plain = spelling.sub(usual, plain)
     try:
-        time = _parsed(text, reading) if len(text) <= LONGEST else None
-        return _with_zone(time, reading.timezone).astimezone(UTC).isoformat() if time else text
-    except (ValueError, ArithmeticError):
+        if named := _NAMED_ZONE.search(plain):
+            plain, zone = plain[: named.start()], ZoneInfo(named[1])
+        time = _parsed(plain, reading)
+        return _with_zone(time, zone).astimezone(UTC).isoformat() if time else text
+    except (ValueError, ArithmeticError, ZoneInfoNotFoundError, OSError):
         return text
 
 
