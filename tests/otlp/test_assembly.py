@@ -170,6 +170,18 @@ def test_a_hijack_that_names_no_agent_revokes_as_its_run_arrives(traced):
     assert len(engine.events("injection", "run_id")) == 1
 
 
+@pytest.mark.parametrize("encoding", [JSON, PROTOBUF])
+@pytest.mark.parametrize("caller", [[], [agent(9, name="caller")]], ids=["untraced", "agent"])
+def test_a_scan_beside_a_requests_one_run_is_about_it_whoever_called(traced, caller, encoding):
+    engine = traced()
+    request = {**span(5, 9), "kind": 2}
+    engine.export(*caller, request, span(3, 5, FINDING), agent(1, 5), chat(2, 1), encoding=encoding)
+    # Here the missing span may be another agent's, whose own scan this is.
+    engine.export(span(3, 9, FINDING, trace=2), agent(1, 9, "inner", trace=2), encoding=encoding)
+    engine.look()
+    assert [trigger.scope["agent"] for trigger in engine.triggers] == ["hr"]
+
+
 def test_a_hijack_whose_run_never_comes_raises_an_alert(traced):
     engine = traced()
     engine.export(tool(2, 1, attributes=FINDING))

@@ -28,6 +28,8 @@ class Note(TypedDict, total=False):
     end: Required[int]
     role: Role
     failed: bool
+    # The first span of a request that another process made.
+    is_entry: bool
     # Fields of a run, as the conventions imply them.
     seen: Fields
     # Fields of a run, as the sender set them. These win.

@@ -10,6 +10,7 @@ from tygel.events.fields import MAX_LIST
 from tygel.events.validate import MAX_EVENT_BYTES
 from tygel.intake.framing import TooManyEvents
 from tygel.intake.otlp.signal import (
+    ENTRY_KINDS,
     OWN_PREFIX,
     STATUS_ERROR,
     Attributes,
@@ -85,6 +86,7 @@ def _decoded(part: Any, kind: Kind, resource: Attributes, allowed: Container[str
             status.get("code") in (STATUS_ERROR, "STATUS_CODE_ERROR"),
             str(status.get("message") or ""),
             [instant(event, "name", _time(event, "timeUnixNano")) for event in _parts(part, "events", tally)],
+            part.get("kind") in ENTRY_KINDS,
         )
     except _MISSHAPEN:
         return "has an id that is not hex, a time that is no whole number, or a value of the wrong JSON type"

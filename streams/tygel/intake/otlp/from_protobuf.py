@@ -15,6 +15,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, ScopeSpans, Sp
 from tygel.events.fields import MAX_LIST
 from tygel.events.validate import MAX_EVENT_BYTES
 from tygel.intake.otlp.signal import (
+    ENTRY_KINDS,
     OWN_PREFIX,
     STATUS_ERROR,
     Attributes,
@@ -96,6 +97,7 @@ def _of_span(part: bytes, resource: Attributes, allowed: frozenset[str], tally: 
     trace, own, parent = trace_id(span.trace_id.hex()), span.span_id.hex(), span.parent_span_id.hex()
     start, end = span.start_time_unix_nano, span.end_time_unix_nano
     signal = Signal(trace, own, parent, span.name, start, end, _attributes(span, part, allowed), resource)
+    signal.is_entry = span.kind in ENTRY_KINDS
     if span.status and (status := Status.FromString(span.status)).code == STATUS_ERROR:
         signal.failed, signal.status_message = True, status.message
     if events := span.events:

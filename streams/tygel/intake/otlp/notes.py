@@ -73,6 +73,8 @@ class Noter:
             note = _note(signal, signal.id, self._meaning_of_span(signal))
             if note.get("role") in ("agent", "wrapper", "model"):
                 note["seen"] = conventions.with_particulars(note.get("seen", {}), signal.attributes, note["role"])
+            if signal.is_entry and note["parent"]:
+                note["is_entry"] = True
             notes = [note]
         except BadSignal as cause:
             notes, fault, events = [], str(cause), _events_without(signal)

@@ -9,6 +9,7 @@ from tygel.intake.framing import MAX_BODY_EVENTS, TooManyEvents
 
 OWN_PREFIX = "tygel."
 STATUS_ERROR = 2
+ENTRY_KINDS = (2, 5, "SPAN_KIND_SERVER", "SPAN_KIND_CONSUMER")
 
 Kind = Literal["traces", "logs"]
 T = TypeVar("T")
@@ -40,6 +41,8 @@ class Signal:
     # Only looked at, never kept: frameworks put prompts and arguments in it.
     status_message: str = ""
     events: Sequence["Signal"] = ()
+    # A server's or consumer's span, whose parent is in another process.
+    is_entry: bool = False
 
 
 Decoded = Signal | str

@@ -1,6 +1,6 @@
 """Turns a trace's notes into events. The result depends only on which notes there are, not on their order."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from operator import itemgetter
@@ -43,15 +43,12 @@ def assemble(trace: str, notes: Mapping[str, Note]) -> Assembled:
     """`notes` are by their id. `trace` is empty for a record that is in none."""
     ordered = sorted(notes.values(), key=_in_order)
     agents, places = _agents_and_places(notes, ordered)
-    outermost = [span for span in agents if not places[span].top]
+    beside = _beside_a_run(notes, ordered, agents, places)
 
     members: defaultdict[str, list[Note]] = defaultdict(list)
     for note in ordered:
         top = note["id"] if note["id"] in agents else places[note["id"]].top
-        # What lies beside a trace's one run, such as a scan of its input, is taken to be about it.
-        if not top and len(outermost) == 1 and note.get("role") is None:
-            top = outermost[0]
-        members[top].append(note)
+        members[beside.get(note["id"], top)].append(note)
 
     run_ids = {span: notes[span].get("said", {}).get("run_id") or f"{trace}-{span}" for span in agents}
     assembled = Assembled()
@@ -85,6 +82,21 @@ def _agents_and_places(notes: Mapping[str, Note], ordered: list[Note]) -> tuple[
     if idle := {span for span in agents - callers if notes[span]["role"] == "wrapper"}:
         return agents - idle, _places(notes, ordered, agents - idle)
     return agents, places
+
+
+def _beside_a_run(
+    notes: Mapping[str, Note], ordered: list[Note], agents: set[str], places: Mapping[str, _Place]
+) -> dict[str, str]:
+    """What lies beside the one run of a trace or request, such as a scan of its input, is taken to be about it."""
+    entries = {note["id"] for note in ordered if "is_entry" in note} - agents
+    beside: dict[str, str] = {}
+    for starts, up in [({""}, places), *([(entries, _places(notes, ordered, agents | entries))] if entries else [])]:
+        runs = Counter(up[span].top for span in agents)
+        only = {top: span for span in agents if (top := up[span].top) in starts and runs[top] == 1}
+        for span in (note["id"] for note in ordered if only and "role" not in note):
+            if run := only.get(span if span in starts else up[span].top):
+                beside[span] = run
+    return beside
 
 
 def _places(notes: Mapping[str, Note], ordered: list[Note], agents: set[str]) -> dict[str, _Place]:
