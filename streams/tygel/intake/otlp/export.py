@@ -44,7 +44,8 @@ def read_export(body: bytes, kind: Kind | None, as_json: bool, policy: Policy, s
             if sender:
                 notes = [_screened(note, signal.trace, sender.screen) for note in notes]
         except BadSignal as cause:
-            notes, fault = [], str(cause)
+            rejected.append(Rejection(index, str(cause)))
+            continue
         if fault:
             rejected.append(Rejection(index, fault))
         if notes:
