@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.engine import Engine, only
-from tests.support.events import at, event, hijack, traffic
+from tests.support.events import at, event, hijack, run, traffic
 from tygel.ledger.desk import Desk
 from tygel.ledger.requests import Restoration
 
@@ -49,3 +49,22 @@ def test_only_new_evidence_fires_after_a_restoration(database, resolution, rate,
     again = [t for t in engine.triggers if t.id != first.id]
     assert len(again) == revoked_again
     assert all(t.evidence["since"] >= first.evidence["until"] for t in again)
+
+
+def test_a_second_breach_in_the_moment_after_a_restoration_fires_and_one_just_before_it_does_not(database):
+    def burst(agent, when):
+        return [run(f"{agent}-{when}-{number}", when, "failure", agent) for number in range(60)]
+
+    engine = Engine(database, only("{name: high, kind: limit, metric: failure, max_rate: 0.1, revoke_to: shadow}"))
+    engine.send(*burst("after", 0), *burst("before", 0))
+    engine.look(21)
+    engine.send(*burst("before", 21))
+    engine.look(22)
+    request = Restoration(trigger_ids=[t.id for t in engine.triggers], resolution="false_alarm", reason="looked")
+    Desk(database, engine.ledger, engine.policy, "human:ada").restore(request)
+    engine.look(23)
+    engine.send(*burst("after", 23))
+    engine.look(40)
+    engine.restart()
+    engine.look(50)
+    assert [t.scope["agent"] for t in engine.triggers if t.status == "firing"] == ["after"]

@@ -12,13 +12,15 @@ from tygel.store.sql import literal, within
 
 # A run dated this far past a trigger's evidence is a stray, and says nothing of its sender's clock.
 STRAY = timedelta(days=1)
+# In seconds. A longer bucket may hold many runs that began before a restoration and were reported after it.
+SHORT_BUCKET = 5
 
 
 class Floors:
     """For each of a rule's series, the time before which its runs are no longer evidence."""
 
-    def __init__(self, rule: RateRule, reader: CellReader) -> None:
-        self._rule = rule
+    def __init__(self, rule: RateRule, reader: CellReader, width: int) -> None:
+        self._rule, self._width = rule, width
         self._database = reader.database
         self._grouping = reader.grouping(rule.keys)
         self._memory = Memory()
@@ -50,10 +52,21 @@ class Floors:
         closed = trigger.closed_at or trigger.time
         until = datetime.fromisoformat(trigger.evidence["until"]) if "until" in trigger.evidence else trigger.time
         if until <= trigger.time:
-            return closed.timestamp()
+            return self._bucket_start_if_clean(trigger, closed)
         latest = until + (closed - trigger.time) + STRAY
         last_run = self._database.value(
             f"""SELECT max(toFloat64(started)) FROM runs WHERE {within(trigger.scope)} AND arrived <= {literal(closed)}
             AND minute BETWEEN {int(closed.timestamp()) - 60} AND {int(latest.timestamp())}"""
         )
         return float(max(closed.timestamp(), last_run + 1))
+
+    def _bucket_start_if_clean(self, trigger: Trigger, closed: datetime) -> float:
+        """A second breach may follow a restoration at once, so their bucket counts unless it holds earlier runs."""
+        if trigger.status != "restored" or self._width > SHORT_BUCKET:
+            return closed.timestamp()
+        start = int(closed.timestamp()) // self._width * self._width
+        earlier = self._database.value(
+            f"""SELECT count() FROM runs WHERE {within(trigger.scope)} AND minute = {start - start % 60}
+            AND toUnixTimestamp(started) >= {start} AND arrived <= {literal(closed)}"""
+        )
+        return closed.timestamp() if earlier else start

@@ -95,16 +95,19 @@ class Reference(ABC):
 class Limit(Reference):
     bucket_seconds = 5
     phrase = "the limit is"
+    # Empty ones count too, or an agent that only runs in batches would need five bad batches.
+    RECENT_BUCKETS = 12
     RUNS_PER_CLIP = 10
 
     def __init__(self, rule: LimitRule, question: Question) -> None:
         self._rate, self._question = rule.max_rate, question
 
     def weigh(self, sheet: Sheet, series: Timeline, memory: Memory) -> Weighed:
-        """A batch that starts all at once never fills five buckets, so a far larger one than usual counts as more."""
+        """A batch that starts all at once never fills five buckets, so one far larger than of late counts as more."""
         n, k = map(series.sum_rows, sheet.counts(self._question))
-        buckets = series.sum_before(np.ones(len(n)), memory, "buckets")
-        typical = series.sum_before(n, memory, "runs") / np.maximum(buckets, 1)
+        gap = series.time - series.previous(series.time.astype(np.float64), memory, "last bucket")
+        recent = series.fading_sum(n, np.exp(-gap / (sheet.width * self.RECENT_BUCKETS)), memory, "recent runs")
+        typical = (recent - n) / self.RECENT_BUCKETS
         weighed = Weighed.plain(n, k, np.full(len(n), self._rate))
         return weighed.clipped(series, np.maximum(self.RUNS_PER_CLIP, 2 * typical), weighed.boosted_until)
 

@@ -74,7 +74,7 @@ class Track:
         self._width, self._odds = self.reference.bucket_seconds, self.reference.odds
         self._grouping = reader.grouping(rule.keys)
         self._owners = reader.grouping(tuple(key for key in BY_AGENT if key in rule.keys))
-        self._floors = Floors(rule, reader)
+        self._floors = Floors(rule, reader, self._width)
 
     def advance(self, sheet: Sheet, book: Book, moment: Moment) -> list[Finding]:
         """The sheet must come after all that `state` has seen."""
