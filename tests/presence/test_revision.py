@@ -72,6 +72,15 @@ def test_a_half_assembled_configuration_is_no_revision(database):
     assert engine.triggers == []
 
 
+def test_a_run_that_states_another_version_and_never_finishes_is_one_when_it_times_out(database):
+    engine = Engine(database, "run_timeout: 30s\n" + PINNED + RULE)
+    engine.send(run("hung", 0, "running", **SWAPPED), run("half-named", 0, "running", prompt_version="p-7"))
+    engine.look(20)
+    assert engine.triggers == []
+    engine.look(100)
+    assert [(t.time, t.scope["model_version"]) for t in engine.triggers] == [(at(30), "m-3")]
+
+
 def test_a_run_that_never_names_its_versions_is_one_even_across_a_restart(database):
     engine = Engine(database, PINNED + RULE)
     engine.send(run("r", 0))

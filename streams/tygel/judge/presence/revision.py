@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from tygel.autonomy.book import Book
 from tygel.autonomy.decisions import Promoted
-from tygel.autonomy.scope import configuration_of, frozen, versions_of
+from tygel.autonomy.scope import Scope, configuration_of, frozen, versions_of
 from tygel.clock import from_seconds
 from tygel.events.types import CONFIGURATION_KEYS, UNKNOWN
 from tygel.judge.presence.pins import broken_pins, differences
@@ -23,9 +23,10 @@ RETIRED_AFTER = timedelta(hours=1)
 MAX_STANDING_PER_AGENT = 10
 
 _CONFIGURATION = ", ".join(f"any({key}) AS {key}" for key in CONFIGURATION_KEYS)
-_WHEN = "min(toInt64(minute)) AS first_minute, min(finished_at) AS first_finish"
-_EVIDENCE = """min(arrived) AS first_arrived, max(arrived) AS last_arrived, max(finished_at) AS last_finish,
-    argMin(run_id, (finished_at, run_id)) AS first_run, argMin(requested_model, (finished_at, run_id)) AS alias"""
+_END = "ifNull(finished_at, outcome_at)"
+_WHEN = f"min(toInt64(minute)) AS first_minute, min({_END}) AS first_finish"
+_EVIDENCE = f"""min(arrived) AS first_arrived, max(arrived) AS last_arrived, max({_END}) AS last_finish,
+    argMin(run_id, ({_END}, run_id)) AS first_run, argMin(requested_model, ({_END}, run_id)) AS alias"""
 
 
 class RevisionWatch(Watch):
@@ -107,19 +108,26 @@ class RevisionWatch(Watch):
                 yield _breach(rule, run, look.moment.now)
 
     def _ungranted(self, rule: RevisionRule, rows: str, facts: str, book: Book) -> Iterator[Row]:
-        """Finished runs that no grant matches, grouped by all that the rule can tell apart, earliest first."""
+        """Ended runs that no grant matches, grouped by all that the rule can tell apart, earliest first."""
         keys = ", ".join(sorted({"tenant", *rule.match, *rule.exclude} - set(CONFIGURATION_KEYS)))
         for run in self.database.rows(
-            f"""SELECT configuration_id, {_CONFIGURATION}, {keys}, outcome = 'success' AS succeeded, {facts}
-            FROM {rows} AND NOT moved AND finished_at IS NOT NULL
-            GROUP BY configuration_id, {keys}, succeeded ORDER BY first_finish, configuration_id, {keys}"""
+            f"""SELECT configuration_id, {_CONFIGURATION}, {keys}, outcome = 'success' AS succeeded, timed_out,
+                {facts}
+            FROM {rows} AND NOT moved AND (finished_at IS NOT NULL OR timed_out)
+            GROUP BY configuration_id, {keys}, succeeded, timed_out ORDER BY first_finish, configuration_id, {keys}"""
         ):
             pins = broken_pins(book, run)
             # A run that failed before any model answered has no served model to name.
             unserved = run["model_version"] == UNKNOWN and not run["succeeded"]
             excused = unserved and any(differences(pin, run) == ("model_version",) for pin in pins)
+            # A start notice need not name every version, so only those that it states are held against it.
+            excused |= run["timed_out"] and any(_lacks_only(pin, run) for pin in pins)
             if pins and not excused and rule.applies_to(run):
                 yield {**run, "pin": pins[0]}
+
+
+def _lacks_only(pin: Scope, run: Row) -> bool:
+    return all(run[key] == UNKNOWN for key in differences(pin, run))
 
 
 def _scope(rule: RevisionRule, run: Row) -> dict[str, str]:
