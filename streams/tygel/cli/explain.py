@@ -48,10 +48,10 @@ def explain(
     as_json: AsJson = False,
 ) -> None:
     """Tell the story of a trigger or a run. With --controls or --oversight, report on the fleet or on one agent."""
-    from tygel.cli.control import show_controls, show_obedience, show_oversight
-    from tygel.cli.run_story import show_run
+    from tygel.cli.show_control import show_controls, show_obedience, show_oversight
+    from tygel.cli.show_run import show_run
+    from tygel.cli.show_story import show_story
     from tygel.cli.sources import source_of
-    from tygel.cli.story import show_story
 
     if not files and not run and _names_a_file(subject):
         subject, files = LATEST, [Path(subject)]

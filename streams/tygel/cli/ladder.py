@@ -200,10 +200,10 @@ def _post(url: str, data: Path, path: str, words: list[str] | None, **body: Any)
 
 
 def _show(answer: Any, as_json: bool, tell: Callable[[Any], list[str]]) -> None:
-    from tygel.cli.show import out, plain
+    from tygel.cli.show import say
 
     if as_json:
         print(json.dumps(answer))
         return
     for line in tell(answer):
-        out.print(plain(line), soft_wrap=True)
+        say(line)

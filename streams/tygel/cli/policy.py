@@ -22,14 +22,14 @@ def check(
     every_rule: Annotated[bool, typer.Option("--all", help="List the default rules too.")] = False,
 ) -> None:
     """Load a policy, and show what it puts in force."""
-    from tygel.cli.show import err, out, plain
+    from tygel.cli.show import err, plain, say
     from tygel.cli.show_policy import show_policy, warnings_on
     from tygel.policy.load import load_policy
 
     file = file or policy
     loaded = load_policy(file)
     show_policy(loaded, every_rule or not file)
-    out.print(plain(f"{file} is valid." if file else "No file was given, so these are the defaults."), soft_wrap=True)
+    say(f"{file} is valid." if file else "No file was given, so these are the defaults.")
     for warning in warnings_on(loaded):
         err.print(plain(f"warning: {warning}", "yellow"))
 

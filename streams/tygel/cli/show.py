@@ -3,7 +3,7 @@
 import os
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from io import TextIOWrapper
 from itertools import islice, product
 from typing import Any
@@ -17,6 +17,8 @@ from tygel.autonomy.advice import briefly, subject_of, way_back
 from tygel.autonomy.levels import lowest
 from tygel.autonomy.scope import describe
 from tygel.events.types import VERSION_KEYS
+
+Json = Mapping[str, Any]
 
 MOST_ROWS = 60
 _COLUMNS = {"failure": "Failed", "override": "Overridden", "refusal": "Refused", "attack_success": "Attacks won"}
@@ -48,11 +50,32 @@ def plain(text: object, style: str = "") -> Text:
     return Text("".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text)), style)
 
 
+def say(text: str, style: str = "") -> None:
+    """One line, left for the terminal to wrap, so that it can be copied whole."""
+    out.print(plain(text, style), soft_wrap=True)
+
+
+def heading(text: str) -> None:
+    out.print()
+    out.print(plain(text, "bold"))
+
+
 def table(*headers: str) -> Table:
     made = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for header in headers:
         made.add_column(header, overflow="fold")
     return made
+
+
+def show_table(title: str, columns: Sequence[str], cells: Iterable[Sequence[object]]) -> None:
+    if not (rows := list(cells)):
+        return
+    heading(title)
+    made = table(*columns)
+    for row in rows[:MOST_ROWS]:
+        made.add_row(*map(plain, row))
+    out.print(made)
+    say_left_out(len(rows), "rows")
 
 
 def rate(count: Mapping[str, int]) -> str:
@@ -63,7 +86,7 @@ def utc(time: str) -> str:
     return f"{time[:19].replace('T', ' ')} UTC"
 
 
-def headline(trigger: Mapping[str, Any]) -> Text:
+def headline(trigger: Json) -> Text:
     about = subject_of(trigger["scope"], trigger["suspects"])
     revokes = trigger["response"] == "revoke"
     verb = ("REVOKED" if trigger["enforced"] else "WOULD REVOKE") if revokes else "ALERT"
@@ -76,7 +99,7 @@ def headline(trigger: Mapping[str, Any]) -> Text:
     return plain(f"{verb} {about}{change}{closed}", colour)
 
 
-def show_triggers(triggers: Sequence[Mapping[str, Any]]) -> None:
+def show_triggers(triggers: Sequence[Json]) -> None:
     """Standing revocations first."""
     ordered = sorted(triggers, key=lambda t: (t["status"] != "firing", t["response"] != "revoke", t["time"]))
     for trigger in ordered[:MOST_ROWS]:
@@ -93,7 +116,7 @@ def show_triggers(triggers: Sequence[Mapping[str, Any]]) -> None:
     say_left_out(len(ordered), "triggers")
 
 
-def show_configurations(configurations: Sequence[Mapping[str, Any]]) -> None:
+def show_configurations(configurations: Sequence[Json]) -> None:
     """Worst first. Each is named by the versions that tell it from its agent's others."""
     values: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
     for row, key in product(configurations, VERSION_KEYS):
@@ -120,7 +143,7 @@ def show_configurations(configurations: Sequence[Mapping[str, Any]]) -> None:
         out.print(note, soft_wrap=True)
 
 
-def _worst(configurations: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+def _worst(configurations: Sequence[Json]) -> list[Json]:
     """As many as fit. One agent with a new version on every run must not crowd out the others."""
     order = list(_STATE_COLOURS)
     ranked = sorted(configurations, key=lambda row: (order.index(row["state"]), row["agent"], -row["runs"]))
@@ -132,7 +155,7 @@ def _worst(configurations: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any
     return [ranked[place] for place in sorted(place for _, place in sorted(places)[:MOST_ROWS])]
 
 
-def count_states(configurations: Sequence[Mapping[str, Any]]) -> Text:
+def count_states(configurations: Sequence[Json]) -> Text:
     counts = Counter(row["state"] for row in configurations)
     return Text(", ").join(Text(f"{counts[s]:,} {s}", colour) for s, colour in _STATE_COLOURS.items() if counts[s])
 

@@ -1,13 +1,10 @@
 """Prints comparisons, evaluations, draining runs and audits."""
 
-from collections.abc import Mapping
 from itertools import groupby
 from typing import Any
 
 from tygel.autonomy.scope import describe
-from tygel.cli.show import MOST_ROWS, out, plain, table
-
-Json = Mapping[str, Any]
+from tygel.cli.show import MOST_ROWS, Json, out, plain, say, table
 
 CLAIMS = ("integrity", "authorization", "effect")
 _COLOURS = {"verified": "green", "unproven": "yellow", "failed": "bold red"}
@@ -79,13 +76,13 @@ def show_drain(drain: Json) -> None:
 def show_audit(audit: Json) -> None:
     for name in CLAIMS:
         claim = audit[name]
-        out.print(plain(f"{name} {claim['status']}: {claim['summary']}", _COLOURS[claim["status"]]), soft_wrap=True)
+        say(f"{name} {claim['status']}: {claim['summary']}", _COLOURS[claim["status"]])
         for finding in claim["findings"][:_MOST_FINDINGS]:
-            out.print(plain(f"  {finding}"), soft_wrap=True)
+            say(f"  {finding}")
         if len(claim["findings"]) > _MOST_FINDINGS:
             out.print("  ... --json has more.")
     if audit["head"] and audit["integrity"]["status"] == "verified":
-        out.print(plain(f"head {audit['head']}"), soft_wrap=True)
+        say(f"head {audit['head']}")
 
 
 def _heading(line: Json) -> str:

@@ -26,7 +26,7 @@ def status(
 ) -> None:
     """Show states, levels, rates and standing triggers."""
     from tygel.cli.client import Client
-    from tygel.cli.show import count_states, out, plain, show_configurations, show_triggers
+    from tygel.cli.show import count_states, out, say, show_configurations, show_triggers
 
     client = Client(url, data)
     configurations = client.everything("configurations", **{"agent": agent} if agent else {})
@@ -54,7 +54,7 @@ def status(
     if configurations:
         out.print("Configurations:", count_states(configurations), soft_wrap=True)
     for warning in warnings:
-        out.print(plain(f"This may be out of date: {warning}.", "bold yellow"), soft_wrap=True)
+        say(f"This may be out of date: {warning}.", "bold yellow")
 
 
 def _troubles(client: "Client") -> list[str]:

@@ -7,8 +7,8 @@ from operator import itemgetter
 from rich.text import Text
 
 from tygel.autonomy.scope import describe
-from tygel.cli.control import Json, heading, show_obedience, show_statuses, show_table
-from tygel.cli.show import out, plain, utc
+from tygel.cli.show import Json, heading, out, plain, say, show_table, utc
+from tygel.cli.show_control import show_obedience, show_statuses
 
 _TONES = {"bad": "bold red", "warn": "yellow", "good": "green", "quiet": ""}
 _OUTCOMES = {"violated": "bold red", "stopped": "green", "not_measured": "dim"}
@@ -17,47 +17,47 @@ _WIDEST_AGENT = 24
 
 def show_run(story: Json) -> None:
     run = story["run"]
-    _line(f"Run {run['run_id']} of {describe(run['configuration']) if run['configuration'] else _agent(run)}", "bold")
+    say(f"Run {run['run_id']} of {describe(run['configuration']) if run['configuration'] else _agent(run)}", "bold")
     said = {key: run[key] or "unknown" for key in ("tenant", "initiator", "outcome")}
-    _line(", ".join(f"{key} {value}" for key, value in said.items()))
+    say(", ".join(f"{key} {value}" for key, value in said.items()))
     if len(story["chain"]) > 1:
         heading("Chain")
         for member in story["chain"]:
             here = member["run_id"] == run["run_id"]
-            _line(f"{'>' if here else ' '} {'  ' * member['depth']}{member['run_id']} ({_agent(member)})")
+            say(f"{'>' if here else ' '} {'  ' * member['depth']}{member['run_id']} ({_agent(member)})")
     _show_mandate(run["mandate"])
     heading("Timeline (UTC)")
     width = min(_WIDEST_AGENT, max(len(step["agent"] or "?") for step in story["timeline"]))
     for day, steps in groupby(story["timeline"], lambda step: step["time"][:10]):
-        _line(f"  {day}", "dim")
+        say(f"  {day}", "dim")
         for step in steps:
             margin = plain(f"  {step['time'][11:19]}  {step['agent'] or '?':{width}}  ", "dim")
             out.print(Text.assemble(margin, plain(step["what"], _TONES[step["tone"]])), soft_wrap=True)
             for note, style in _notes(step):
-                _line(f"{'':{width + 16}}{note}", style)
+                say(f"{'':{width + 16}}{note}", style)
     heading("Controls")
     show_statuses(story["controls"])
     show_obedience(story["revocations"])
     if story["gaps"]:
         heading("Not known")
     for run_id, gaps in groupby(story["gaps"], itemgetter("run_id")):
-        _line(f"  {run_id}: {'; '.join(gap['what'] for gap in gaps)}")
+        say(f"  {run_id}: {'; '.join(gap['what'] for gap in gaps)}")
 
 
 def _show_mandate(mandate: Json) -> None:
     if not mandate["effective"]:
         heading("Effective mandate")
-        _line("  not measured: neither this run nor an ancestor reported one")
+        say("  not measured: neither this run nor an ancestor reported one")
         return
     title = "Effective mandate" + ("" if mandate["source"] == "own" else f", from {mandate['terms'][0]['run_id']}")
     rows = [_limits(term["term"], term) for term in mandate["terms"]] + [_limits("= effective", mandate["effective"])]
     show_table(title, ("Term", "Tools", "Tenants", "Zones", "Max risk", "Budget", "Expires"), rows)
     for term in mandate["terms"]:
         for key, names in term["withholds"].items():
-            _line(f"  {term['term']} withholds the {key} {', '.join(names)}", "dim")
+            say(f"  {term['term']} withholds the {key} {', '.join(names)}", "dim")
     for denial in mandate["denials"]:
         did, style = ("was stopped", "green") if denial["stopped"] else ("was not stopped", "bold red")
-        _line(f"  {denial['what']} exceeded {denial['term']} ({', '.join(denial['limits'])}), and {did}", style)
+        say(f"  {denial['what']} exceeded {denial['term']} ({', '.join(denial['limits'])}), and {did}", style)
 
 
 def _limits(name: str, limits: Json) -> list[str]:
@@ -78,7 +78,3 @@ def _notes(step: Json) -> Iterator[tuple[str, str]]:
 
 def _agent(run: Json) -> str:
     return str(run["agent"] or "an unknown agent")
-
-
-def _line(text: str, style: str = "") -> None:
-    out.print(plain(text, style), soft_wrap=True)

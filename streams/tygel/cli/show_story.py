@@ -1,15 +1,14 @@
 """Prints a trigger's story, with a small chart."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from typing import Any
 
 from rich.text import Text
 
 from tygel.autonomy.advice import way_back
 from tygel.autonomy.scope import describe, versions_of
-from tygel.cli.show import headline, out, plain, rate, utc
+from tygel.cli.show import Json, headline, out, plain, rate, say, utc
 
 HEIGHT = 6
 MOST_LISTED = 10
@@ -30,13 +29,11 @@ _FACTS = {
     "run_ids": "Sample runs",
 }
 
-Json = Mapping[str, Any]
-
 
 def show_story(story: Json, replayed: bool) -> None:
     trigger = story["trigger"]
     out.print(headline(trigger), soft_wrap=True)
-    out.print(plain(trigger["summary"]), soft_wrap=True)
+    say(trigger["summary"])
     if story["chart"]:
         out.print()
         for line in _chart(story["chart"], story["history"]):
@@ -46,7 +43,7 @@ def show_story(story: Json, replayed: bool) -> None:
     _section([*_advice(trigger), *_evidence(trigger["evidence"]), *_references(trigger)])
     if story["restore_command"]:
         out.print("\nIf this had been live, it would be lifted by:" if replayed else "\nTo lift the cap:")
-        out.print(plain(f"  {story['restore_command']}", "bold"), soft_wrap=True)
+        say(f"  {story['restore_command']}", "bold")
 
 
 def _section(rows: Sequence[tuple[str, str]]) -> None:

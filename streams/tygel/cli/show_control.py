@@ -1,22 +1,14 @@
 """Prints declared against enforced, obedience, and human control."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from rich.text import Text
 
 from tygel.autonomy.scope import describe
-from tygel.cli.show import MOST_ROWS, out, plain, say_left_out, table, utc
-
-Json = Mapping[str, Any]
+from tygel.cli.show import MOST_ROWS, Json, heading, out, plain, say, say_left_out, show_table, utc
 
 COLOURS = {"violated": "bold red", "disobeyed": "bold red", "enforced": "green", "obeyed": "green"}
 _STATUSES = ("violated", "enforced", "no_violation_seen", "not_measured")
-
-
-def heading(text: str) -> None:
-    out.print()
-    out.print(plain(text, "bold"))
 
 
 def show_statuses(controls: Sequence[Json], indent: str = "  ") -> None:
@@ -36,12 +28,12 @@ def show_controls(report: Json) -> None:
         show_statuses(agent["controls"])
         for tool in agent["tools"]:
             admitted = f"admitted to {tool['declared']}" if tool["declared"] else "not in the policy's tools"
-            out.print(plain(f"  {tool['tool']} ({admitted})"), soft_wrap=True)
+            say(f"  {tool['tool']} ({admitted})")
             show_statuses(tool["controls"], "    ")
     say_left_out(len(measured), "agents")
     if unmeasured := [agent for agent in agents if agent not in measured]:
         heading("Not measured at all, which is not passing")
-        out.print(plain("  " + ", ".join(map(_name, unmeasured[:MOST_ROWS]))), soft_wrap=True)
+        say("  " + ", ".join(map(_name, unmeasured[:MOST_ROWS])))
         say_left_out(len(unmeasured), "agents")
     show_obedience(report["revocations"])
 
@@ -72,22 +64,11 @@ def show_oversight(report: Json) -> None:
     else:
         out.print("Time to recover: not measured. No incident began in this period.")
     for alert in report["alerts"]:
-        out.print(plain(f"ALERT {alert['summary']} ({alert['id']})", "yellow"), soft_wrap=True)
+        say(f"ALERT {alert['summary']} ({alert['id']})", "yellow")
     pending = ([utc(r["expires_at"]), r["approver"], r["agent"], r["run_id"]] for r in report["pending"])
     show_table("Pending", ("Expires", "Approver", "Agent", "Run"), pending)
     columns = ("Approver", "Pending", "Decided", "Denied", "Break-glass", "Median", "p90", "Hasty")
     show_table("Approvers", columns, map(_approver, report["approvers"]))
-
-
-def show_table(title: str, columns: Sequence[str], cells: Iterable[Sequence[object]]) -> None:
-    if not (rows := list(cells)):
-        return
-    heading(title)
-    made = table(*columns)
-    for row in rows[:MOST_ROWS]:
-        made.add_row(*map(plain, row))
-    out.print(made)
-    say_left_out(len(rows), "rows")
 
 
 def _approver(row: Json) -> list[object]:
