@@ -7,14 +7,13 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from datetime import datetime, timedelta
 from typing import Any
-
-import httpx
+from urllib.parse import urlsplit
 
 from tygel import telemetry
 from tygel.autonomy.book import Book
 from tygel.autonomy.trigger import Trigger
 from tygel.clock import Clock, rfc3339, wall_clock
-from tygel.deliver.hooks import TIMEOUT_SECONDS
+from tygel.deliver.http import Endpoint
 from tygel.deliver.outbox import BACKOFF, FIRST_RETRY, NotDelivered
 from tygel.deliver.page import annotations_of, labels_of
 from tygel.ledger.ledger import Ledger
@@ -50,17 +49,16 @@ class Replica:
 
     def __init__(self, name: str, url: str, rightful: Callable[[], bool], clock: Clock = wall_clock) -> None:
         self.name = name
-        self._url = url
         self._rightful = rightful
         self._clock = clock
-        self._client = httpx.Client(timeout=TIMEOUT_SECONDS)
+        self._endpoint = Endpoint(_alerts_url(url))
         self._resend_at = clock()
         # How many of the ledger's announcements it has heard.
         self._heard: int | None = None
 
     def keep_told(self, ledger: Ledger, stop: threading.Event) -> None:
         pause = FIRST_RETRY
-        with closing(self._client):
+        with closing(self._endpoint):
             while not stop.is_set():
                 seen = ledger.book.sequence
                 try:
@@ -98,15 +96,13 @@ class Replica:
         # A judge that wakes from a pause would raise, for a whole lease, alerts that its successor has closed.
         if not self._rightful():
             raise NotDelivered("this worker may no longer be the judge")
-        try:
-            base = httpx.URL(self._url)
-            url = base.copy_with(path=base.path.rstrip("/").removesuffix(PATH) + PATH)
-            with self._client.stream("POST", url, json=alerts) as answer:
-                if not answer.is_success:
-                    raise NotDelivered(f"it answered {answer.status_code}")
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise NotDelivered(type(error).__name__) from None
+        self._endpoint.post(json=alerts)
         telemetry.DELIVERIES.labels(self.name, "delivered").inc()
+
+
+def _alerts_url(url: str) -> str:
+    parts = urlsplit(url)
+    return parts._replace(path=parts.path.rstrip("/").removesuffix(PATH) + PATH).geturl()
 
 
 def _first_since(book: Book, moment: datetime) -> int:

@@ -1,21 +1,14 @@
 """Posts messages to a hook, signed as Standard Webhooks prescribes."""
 
-import logging
 import os
 
-import httpx
 from standardwebhooks.webhooks import Webhook
 
 from tygel.clock import wall_clock
+from tygel.deliver.http import Endpoint
 from tygel.deliver.message import Message
-from tygel.deliver.outbox import NotDelivered
 from tygel.errors import TygelError
 from tygel.policy.receivers import Hook
-
-TIMEOUT_SECONDS = 10
-
-# httpx logs each request's address, and a hook's address can hold a secret.
-logging.getLogger("httpx").setLevel(logging.WARNING)
 
 
 class BadSecret(TygelError):
@@ -36,9 +29,8 @@ def signer_of(hook: Hook) -> Webhook:
 class HookReceiver:
     def __init__(self, hook: Hook) -> None:
         self.name = f"hook:{hook.name}"
-        self._url = hook.url
         self._signer = signer_of(hook)
-        self._client = httpx.Client(timeout=TIMEOUT_SECONDS)
+        self._endpoint = Endpoint(hook.url)
 
     def send(self, message: Message) -> None:
         now = wall_clock()
@@ -48,14 +40,7 @@ class HookReceiver:
             "webhook-timestamp": str(int(now.timestamp())),
             "webhook-signature": self._signer.sign(message.id, now, message.body),
         }
-        try:
-            # Streamed so that the answer's body, which may be endless, is never read.
-            with self._client.stream("POST", self._url, content=message.body, headers=headers) as answer:
-                if not answer.is_success:
-                    wait = answer.headers.get("retry-after", "")
-                    raise NotDelivered(f"it answered {answer.status_code}", float(wait) if wait.isdecimal() else 0)
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise NotDelivered(type(error).__name__) from None
+        self._endpoint.post(content=message.body, headers=headers)
 
     def close(self) -> None:
-        self._client.close()
+        self._endpoint.close()
