@@ -1,11 +1,11 @@
 """Scopes: values for some of a configuration's keys, `tenant` and `tool`. A key left out matches all."""
 
 from collections.abc import Iterable, Mapping
-from difflib import get_close_matches
 from typing import Literal, get_args
 
 from tygel.errors import TygelError
 from tygel.events.types import CONFIGURATION_KEYS, UNKNOWN, UNREPORTED, VERSION_KEYS
+from tygel.spelling import unknown_name
 
 Scope = Mapping[str, str]
 FrozenScope = tuple[tuple[str, str], ...]
@@ -38,8 +38,7 @@ def parse_scope(words: Iterable[str]) -> dict[str, str]:
     for word in words:
         name, _, value = word.partition("=") if "=" in word else ("agent", "", word)
         if name not in SPELLINGS:
-            nearest = get_close_matches(name[:64], SCOPE_KEYS, n=1, cutoff=0)[0]
-            raise BadScope(f"unknown key {name[:64]!a}; did you mean `{nearest}`?")
+            raise BadScope(unknown_name("key", name, SCOPE_KEYS))
         if SPELLINGS[name] in scope or not value:
             raise BadScope(f"`{SPELLINGS[name]}` should have one value; write other keys as key=value")
         scope[SPELLINGS[name]] = value

@@ -1,7 +1,6 @@
 """The `blocker` rule: one event is enough."""
 
 from datetime import timedelta
-from difflib import get_close_matches
 from typing import ClassVar, Literal
 
 from pydantic import field_validator
@@ -10,6 +9,7 @@ from tygel.events.schema import fields_of
 from tygel.events.types import EVENT_TYPES
 from tygel.policy.rule import BY_AGENT, FilterKey, Rule
 from tygel.policy.values import Duration, Names
+from tygel.spelling import nearest
 
 EventFilterKey = Literal[FilterKey, "pattern_id", "content_hash", "source"]
 
@@ -46,6 +46,6 @@ class BlockerRule(Rule, frozen=True):
 def _among(what: str, values: tuple[str, ...], known: list[str]) -> tuple[str, ...]:
     for value in values:
         if value.lower() not in known:
-            nearest = get_close_matches(value.lower(), known, n=1, cutoff=0)[0]
-            raise ValueError(f"no such event has the {what} `{value}`; did you mean `{nearest}`?")
+            meant = nearest(value.lower(), known)
+            raise ValueError(f"no such event has the {what} `{value}`; did you mean `{meant}`?")
     return tuple(value.lower() for value in values)

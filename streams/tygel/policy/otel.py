@@ -1,12 +1,12 @@
 """How OpenTelemetry attributes map to fields."""
 
 from datetime import timedelta
-from difflib import get_close_matches
 
 from pydantic import field_validator
 
 from tygel.events.schema import field_kinds
 from tygel.policy.values import Duration, Names, Section
+from tygel.spelling import nearest
 
 
 class Otel(Section, frozen=True):
@@ -21,8 +21,8 @@ class Otel(Section, frozen=True):
     @classmethod
     def _fields_exist(cls, attributes: dict[str, Names]) -> dict[str, Names]:
         for field in attributes.keys() - field_kinds().keys():
-            nearest = get_close_matches(field, field_kinds(), n=1, cutoff=0)[0]
-            raise ValueError(f"takes `field: attribute`, and no event has a field `{field}`; did you mean `{nearest}`?")
+            meant = nearest(field, field_kinds())
+            raise ValueError(f"takes `field: attribute`, and no event has a field `{field}`; did you mean `{meant}`?")
         return attributes
 
 

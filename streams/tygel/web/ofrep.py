@@ -11,10 +11,11 @@ from pydantic import BaseModel, ValidationError
 from tygel.autonomy.levels import Level
 from tygel.autonomy.scope import SPELLINGS
 from tygel.clock import rfc3339
+from tygel.spelling import unknown_name
 from tygel.web.access import Caller, needs
 from tygel.web.bodies import SmallBody
 from tygel.web.gate import QUERY_KEYS, ask
-from tygel.web.problems import problems, unknown_name
+from tygel.web.problems import problems
 
 FLAG = "autonomy"
 MAX_CONTEXT_KEYS = 200

@@ -1,7 +1,6 @@
 """How the API says no: always `{"detail": <a sentence>}`, which never quotes the request's values."""
 
 import logging
-from difflib import get_close_matches
 from typing import Any
 
 from fastapi import FastAPI, HTTPException, Request
@@ -11,6 +10,7 @@ from pydantic import BaseModel
 
 from tygel.autonomy.scope import BadScope
 from tygel.ledger.requests import NotFound, Refused
+from tygel.spelling import unknown_name
 from tygel.store.database import StoreError, StoreUnreachable
 from tygel.store.writer import WriterFull
 
@@ -39,11 +39,6 @@ class Problem(BaseModel):
 def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
     """For a route's `responses`."""
     return {status: {"model": Problem, "description": _MEANINGS[status]} for status in statuses}
-
-
-def unknown_name(what: str, name: str, known: list[str]) -> str:
-    nearest = get_close_matches(name[:64], known, n=1, cutoff=0)[0]
-    return f"unknown {what} {name[:64]!a}; did you mean `{nearest}`?"
 
 
 def refuse_unknown_parameters(request: Request, known: list[str]) -> None:
