@@ -6,7 +6,7 @@ from datetime import datetime
 
 from tygel.autonomy.book import Book
 from tygel.autonomy.caps import Cap
-from tygel.autonomy.decisions import GlassBroken, Grant
+from tygel.autonomy.decisions import GlassBroken
 from tygel.autonomy.levels import RUNG, Level, lowest
 from tygel.autonomy.roster import Roster
 from tygel.autonomy.scope import Scope, covers, overlap
@@ -24,10 +24,6 @@ class Verdict:
 
 def default_level(book: Book) -> Level:
     return book.grants.default_level
-
-
-def grant_for(book: Book, query: Scope) -> Grant | None:
-    return book.grants.best(query)
 
 
 def verdict(

@@ -16,7 +16,7 @@ from rich.text import Text
 from tygel.autonomy.advice import briefly, subject_of, way_back
 from tygel.autonomy.levels import lowest
 from tygel.autonomy.scope import describe
-from tygel.events.types import VERSION_KEYS
+from tygel.events.types import AGENT_KEYS, VERSION_KEYS
 
 Json = Mapping[str, Any]
 
@@ -30,7 +30,6 @@ _STATE_COLOURS = {
     "healthy": "green",
     "idle": "dim",
 }
-_AGENT_KEYS = ("agent", "environment")
 _MOST_NOTES = 10
 _FAIR_SHARE = 5
 # In a narrower terminal, two rates are left out and the level goes under the state.
@@ -131,7 +130,7 @@ def show_configurations(configurations: Sequence[Json]) -> None:
     notes = []
     for row in _worst(configurations):
         varying = [key for key in VERSION_KEYS if len(values[row["agent"], key]) > 1]
-        name = describe(briefly(row, varying) if row["runs"] else {key: row[key] for key in _AGENT_KEYS})
+        name = describe(briefly(row, varying) if row["runs"] else {key: row[key] for key in AGENT_KEYS})
         standing = plain(row["state"], _STATE_COLOURS[row["state"]]), plain(row["level"])
         rates = (rate(row["metrics"][metric]) for metric in columns)
         rows.add_row(plain(name), *(standing if wide else [Text("\n").join(standing)]), f"{row['runs']:,}", *rates)

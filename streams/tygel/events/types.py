@@ -16,7 +16,8 @@ VERSION_KEYS = (
     "data_version",
     "runtime_version",
 )
-CONFIGURATION_KEYS = ("agent", "environment", *VERSION_KEYS)
+AGENT_KEYS = ("agent", "environment")
+CONFIGURATION_KEYS = (*AGENT_KEYS, *VERSION_KEYS)
 UNKNOWN = "unknown"
 # What a configuration's key is when nobody reported it.
 UNREPORTED = {"environment": "production", **dict.fromkeys(VERSION_KEYS, UNKNOWN)}

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import yaml
 
-from tygel.policy.presence import spelled
+from tygel.policy.values import spelled
 
 
 def flow(value: object) -> str:

@@ -56,10 +56,3 @@ class NoveltyRule(Rule, frozen=True):
 
 
 AnyPresenceRule = RevisionRule | BlindnessRule | SwapRule | NoveltyRule
-
-
-def spelled(length: timedelta) -> str:
-    """As a policy would write it."""
-    seconds = length.total_seconds()
-    unit, size = next((pair for pair in (("d", 86_400), ("h", 3600), ("m", 60)) if not seconds % pair[1]), ("s", 1))
-    return f"{seconds / size:g}{unit}"

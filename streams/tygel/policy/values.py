@@ -29,6 +29,13 @@ def parse_duration(text: object) -> timedelta:
     return timedelta(seconds=seconds)
 
 
+def spelled(length: timedelta) -> str:
+    """As a policy would write it."""
+    seconds = length.total_seconds()
+    unit = next((unit for unit in "dhm" if not seconds % _SECONDS[unit]), "s")
+    return f"{seconds / _SECONDS[unit]:g}{unit}"
+
+
 def _percent_as_share(value: object) -> object:
     if isinstance(value, str) and re.fullmatch(r"\d+(\.\d+)? ?%", value):
         return float(value.rstrip("% ")) / 100

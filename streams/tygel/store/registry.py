@@ -7,13 +7,12 @@ from datetime import datetime
 import pyarrow as pa
 
 from tygel.clock import EPOCH
-from tygel.events.types import CONFIGURATION_KEYS
+from tygel.events.types import AGENT_KEYS, CONFIGURATION_KEYS
 from tygel.store.database import Database
 from tygel.store.fold import STRATUM_KEYS
 from tygel.store.sql import literal
 
 OVERFLOW = "(overflow)"
-_AGENT_KEYS = ("agent", "environment")
 _AGENT_OVERFLOW_ID = "cityHash64(agent, environment)"
 _FLEET_OVERFLOW_ID = 0
 
@@ -76,7 +75,7 @@ class Registry:
             if member not in self.members and len(self.members) >= self._in_all:
                 member, agent, keys = _FLEET_OVERFLOW_ID, OVERFLOW, dict.fromkeys(keys, OVERFLOW)
             elif member not in self.members and self._sizes[agent] >= self._per_agent:
-                member, keys = row["overflow"], {k: v if k in _AGENT_KEYS else OVERFLOW for k, v in keys.items()}
+                member, keys = row["overflow"], {k: v if k in AGENT_KEYS else OVERFLOW for k, v in keys.items()}
             if member != row["member"]:
                 overflowed[agent] = max(row["last"], overflowed.get(agent, EPOCH))
             self._add(member, keys, row["first"])

@@ -14,14 +14,14 @@ from starlette.requests import ClientDisconnect
 
 from tygel.errors import TygelError
 from tygel.intake.framing import MAX_BODY_BYTES, TooManyEvents
-from tygel.web.problems import Problem, problems
+from tygel.web.problems import problems
 
 SMALL_BYTES = 64 * 1024
 # For all large bodies together, as they were sent.
 MAX_HELD_BYTES = 8 * MAX_BODY_BYTES
 UPLOAD_SECONDS = 60
 COMPANY_SECONDS = 0.25
-REFUSALS = {**problems(400, 413, 415), 408: {"model": Problem, "description": "The body took too long to arrive."}}
+REFUSALS = problems(400, 413, 415, 408)
 
 T = TypeVar("T")
 

@@ -13,8 +13,9 @@ from tygel.judge.presence.coverage import coverage_between
 from tygel.judge.presence.pulse import Owner, Pulse, Stretch, has_heartbeats, load_pulses, save_pulses, stretches_in
 from tygel.judge.watch import Breach, Finding, Look, Moment, Passed, Watch
 from tygel.policy.model import Policy
-from tygel.policy.presence import DEFAULT_SILENCE, BlindnessRule, spelled
+from tygel.policy.presence import DEFAULT_SILENCE, BlindnessRule
 from tygel.policy.rule import Rule
+from tygel.policy.values import spelled
 from tygel.store.database import Database
 from tygel.store.registry import OVERFLOW
 

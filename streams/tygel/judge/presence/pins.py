@@ -7,18 +7,22 @@ from tygel.autonomy.scope import Scope, covers, versions_of
 from tygel.events.types import CONFIGURATION_KEYS
 
 
-def broken_pins(book: Book, run: Mapping[str, str]) -> list[dict[str, str]]:
-    """The sets of versions that this run's agent is granted, nearest first, if no grant matches the run. Else none.
+def pins_on(book: Book, run: Mapping[str, str]) -> list[dict[str, str]]:
+    """The sets of versions that this run's agent is granted.
 
     Only a grant that names the agent and some version pins it, and only in the environment that it names.
     """
-    scopes = [grant.scope for grant in book.grants_near(run["agent"])]
-    if any(_matches(scope, run) for scope in scopes):
-        return []
+    scopes = (grant.scope for grant in book.grants_near(run["agent"]))
     here = (s for s in scopes if "agent" in s and s.get("environment", run["environment"]) == run["environment"])
-    pins = [versions for scope in here if (versions := versions_of(scope))]
+    return [versions for scope in here if (versions := versions_of(scope))]
+
+
+def broken_pins(book: Book, run: Mapping[str, str]) -> list[dict[str, str]]:
+    """The pins on this run's agent, nearest first, if no grant matches the run. Else none."""
+    if any(_matches(grant.scope, run) for grant in book.grants_near(run["agent"])):
+        return []
     # Promotions come last among the grants, and of two that are as near, the later is the better way back.
-    return sorted(pins, key=lambda pin: -len(differences(pin, run)))[::-1]
+    return sorted(pins_on(book, run), key=lambda pin: -len(differences(pin, run)))[::-1]
 
 
 def differences(pin: Scope, run: Mapping[str, str]) -> tuple[str, ...]:

@@ -5,6 +5,7 @@ import json
 from tygel.autonomy.book import Book
 from tygel.clock import from_seconds
 from tygel.events.types import UNKNOWN
+from tygel.judge.presence.pins import pins_on
 from tygel.judge.presence.sightings import Sightings
 from tygel.judge.watch import Breach, Finding, Look, Watch
 from tygel.policy.presence import SwapRule
@@ -56,9 +57,7 @@ class SwapWatch(Watch):
 
 def _model_is_pinned(book: Book, run: Row) -> bool:
     """Then the new model is either granted or a revision."""
-    scopes = (grant.scope for grant in book.grants_near(run["agent"]))
-    here = (scope for scope in scopes if scope.get("environment", run["environment"]) == run["environment"])
-    return any("agent" in scope and "model_version" in scope for scope in here)
+    return any("model_version" in pin for pin in pins_on(book, run))
 
 
 def _breach(rule: SwapRule, run: Row, before: str) -> Breach:
