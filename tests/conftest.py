@@ -26,6 +26,16 @@ def engine_folder(tmp_path_factory):
     keeper.close()
 
 
+@pytest.fixture(scope="session")
+def reused_database(engine_folder):
+    """Use it `emptied`, which is several times as quick as migrating a new one."""
+    database = Database.embedded(engine_folder, "reused")
+    database.create_if_missing()
+    yield database
+    database.run(f"DROP DATABASE {database.name} SYNC")
+    database.close()
+
+
 @pytest.fixture
 def new_database(engine_folder):
     """On the server that TYGEL_TEST_CLICKHOUSE names, if that is set."""

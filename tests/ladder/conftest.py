@@ -3,19 +3,9 @@ from unittest.mock import patch
 
 import pytest
 
-from tests.ladder.support import SECRETS, emptied
+from tests.ladder.support import SECRETS
 from tests.support.api import Api
-from tygel.store.database import Database
-
-
-@pytest.fixture(scope="session")
-def ladder_database(engine_folder):
-    """Emptying a database is several times as quick as migrating a new one."""
-    database = Database.embedded(engine_folder, "ladder")
-    database.create_if_missing()
-    yield database
-    database.run(f"DROP DATABASE {database.name} SYNC")
-    database.close()
+from tests.support.clickhouse import emptied
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -25,6 +15,6 @@ def secrets_in_environment():
 
 
 @pytest.fixture(scope="session")
-def new_api(ladder_database):
+def new_api(reused_database):
     """Each call ends the use of the one before."""
-    return lambda policy="", **options: Api(emptied(ladder_database), policy, **options)
+    return lambda policy="", **options: Api(emptied(reused_database), policy, **options)

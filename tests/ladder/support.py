@@ -20,13 +20,6 @@ def tokens(*entries):
     return f"tokens: {json.dumps(entries)}\n"
 
 
-def emptied(database):
-    filled = "database = currentDatabase() AND total_rows > 0 AND name != 'migrations'"
-    for table in database.rows(f"SELECT name FROM system.tables WHERE {filled}"):
-        database.run(f"TRUNCATE TABLE {table['name']}")
-    return database
-
-
 def policy(*rules, rest=TRUSTED):
     return f"default_rules: false\nrules: [{', '.join(rules)}]\n{rest}"
 

@@ -66,6 +66,13 @@ class RealClickHouse:
         return urlsplit(os.environ["TYGEL_TEST_CLICKHOUSE"])._replace(path=f"/{database}").geturl()
 
 
+def emptied(database):
+    filled = "database = currentDatabase() AND total_rows > 0 AND name != 'migrations'"
+    for table in database.rows(f"SELECT name FROM system.tables WHERE {filled}"):
+        database.run(f"TRUNCATE TABLE {table['name']}")
+    return database
+
+
 def on_server(server, name=None, **settings):
     """A database on either kind of server. Without a name, a new one."""
     return Database.configured(Settings(clickhouse=server.address(name or f"test_{secrets.token_hex(6)}"), **settings))
