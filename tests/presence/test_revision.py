@@ -53,8 +53,8 @@ def test_what_each_kind_of_grant_means(database):
         "agent: one-tool, tool: delete",
         "agent: staged, environment: staging, model_version: m-2",
     )
-    quiet = ["ungranted", "agent-wide", "both", "one-tenant", "tenant-pin", "sandboxed", "staged"]
-    revised = ["one-tool", "other-tenant", "tenant-swap"]
+    quiet = ["ungranted", "agent-wide", "both", "one-tenant", "tenant-pin", "sandboxed"]
+    revised = ["one-tool", "other-tenant", "staged", "tenant-swap"]
     events = [run(agent, 1, agent=agent, tenant="baltic", **SWAPPED) for agent in quiet + revised]
     events.append(run("r", 1, agent="fleet-model", model_version="m-9"))
     assert [trigger.scope["agent"] for trigger in replayed(database, events, policy).triggers] == revised

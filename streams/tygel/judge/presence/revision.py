@@ -1,4 +1,4 @@
-"""Revision: an agent whose grants name its versions runs a configuration that no grant matches."""
+"""Revision: an agent that has a grant runs a configuration that no grant matches."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -66,7 +66,7 @@ class RevisionWatch(Watch):
         promotions = [entry.decision for entry in list(book.announcements) if isinstance(entry.decision, Promoted)]
         scopes = [*(line.grant.scope for line in self.policy.grants), *(promoted.scope for promoted in promotions)]
         self._grants = f"{self.policy.digest}+{len(promotions)}"
-        self._any_pinned = any("agent" in scope and versions_of(scope) for scope in scopes)
+        self._any_pinned = any("agent" in scope and (versions_of(scope) or "environment" in scope) for scope in scopes)
 
     def _granted_since(self, book: Book, now: datetime) -> Iterator[Passed]:
         rules = {rule.name: rule for rule in self.rules}
@@ -144,4 +144,5 @@ def _breach(rule: RevisionRule, run: Row, now: datetime) -> Breach:
     configuration = configuration_of(run) | ({"tenant": run["tenant"]} if run["tenant"] else {})
     evidence = {"n": 1, "k": 1, "since": time, "run_ids": [run["first_run"]], "configuration": configuration}
     lapses_at = min(run["last_finish"], now) + RETIRED_AFTER
-    return Breach(rule, _scope(rule, run), time, summary, evidence, changed, pin, lapses_at, run["last_arrived"])
+    suspects, way_back = (changed, pin) if versions_of(pin) else ((), None)
+    return Breach(rule, _scope(rule, run), time, summary, evidence, suspects, way_back, lapses_at, run["last_arrived"])
