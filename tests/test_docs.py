@@ -13,16 +13,21 @@ import sys
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import get_args
 from urllib.parse import unquote, urlsplit
 
 import pytest
 from markdown_it import MarkdownIt
+from pydantic import TypeAdapter
 from typer.main import get_command
 
 from tests.support.demo import running_demo
 from tests.support.server import ROOT, TYGEL, environment
+from tygel.autonomy.decisions import Announced
+from tygel.autonomy.trigger import Trigger
 from tygel.cli.main import app
 from tygel.policy.load import parse_policy
+from tygel.policy.model import AnyRule, Policy
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 NOT_RUN = re.compile(r"\s*<!-- not run: \S.* -->\s*")
@@ -136,6 +141,14 @@ COMMANDS = dict(commands_in(get_command(app)))
 def test_every_command_is_in_the_manual():
     text = (ROOT / "docs/commands.md").read_text()
     assert [name for name in COMMANDS if f"`{name}" not in text] == []
+
+
+def test_every_key_kind_and_hook_type_is_on_the_policy_page():
+    text = (ROOT / "docs/policy.md").read_text()
+    hook_types = [decision.model_fields["type"].default for decision in get_args(Announced)]
+    kinds = TypeAdapter(AnyRule).json_schema()["discriminator"]["mapping"]
+    names = [*Policy.model_fields, *kinds, *Trigger.model_fields, *hook_types]
+    assert [name for name in names if f"`{name}`" not in text] == []
 
 
 @each(PAGES)
