@@ -1,10 +1,13 @@
-"""`python -m scripts.generate` writes the dashboards' JSON, docs/metrics.md and the compose demo's policy afresh."""
+"""`python -m scripts.generate` writes afresh each committed file that is made from code."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 
 from dashboards.build import rendered
 from tygel import telemetry
+from tygel.events.schema import json_schema
+from tygel.events.types import EVENT_TYPES
 from tygel.simulate import demo
 from tygel.web import gauges
 
@@ -50,10 +53,15 @@ No label holds a version, tenant, task or run; the [dashboards' views](dashboard
 
 def files() -> dict[Path, str]:
     return {
+        **{ROOT / f"schemas/events/{name}.schema.json": schema_text(name) for name in EVENT_TYPES},
         **{ROOT / "dashboards/json" / name: text for name, text in rendered().items()},
         ROOT / "docs/metrics.md": metrics_page(),
         ROOT / "deploy/tygel/demo.yaml": demo_policy(),
     }
+
+
+def schema_text(event_type: str) -> str:
+    return json.dumps(json_schema(event_type), indent=2) + "\n"
 
 
 def metrics_page() -> str:

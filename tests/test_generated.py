@@ -11,5 +11,6 @@ def test_a_generated_file_is_current(path):
     assert is_current, f"run {COMMAND}"
 
 
-def test_no_dashboard_is_made_by_hand():
-    assert set((ROOT / "dashboards/json").iterdir()) <= FILES.keys()
+@pytest.mark.parametrize("folder", ["dashboards/json", "schemas/events"])
+def test_nothing_beside_them_is_made_by_hand(folder):
+    assert set((ROOT / folder).iterdir()) <= FILES.keys()

@@ -7,8 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.events import event, run, texts
-from tygel.bundled import bundled
-from tygel.events.schema import field_kinds, fields_of, json_schema, schema_files
+from tygel.events.schema import field_kinds, fields_of, json_schema
 from tygel.events.types import EVENT_TYPES
 from tygel.events.validate import MAX_EVENT_BYTES, validate
 from tygel.store.migrate import migrate
@@ -23,11 +22,6 @@ def complete(event_type):
         name: spec.choices[0] if spec.choices else SAMPLES[spec.kind] for name, spec in fields_of(event_type).items()
     }
     return {**fields, "type": event_type}
-
-
-def test_the_committed_schemas_are_current():
-    committed = {file.name: file.read_text() for file in bundled("schemas/events").iterdir()}
-    assert committed == schema_files(), "run: python -m tygel.events.schema"
 
 
 def test_every_field_of_every_type_is_stored(database):

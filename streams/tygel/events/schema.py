@@ -1,16 +1,11 @@
-"""The event types as JSON Schemas, and what those say about each field.
+"""The event types as JSON Schemas, and what those say about each field."""
 
-`python -m tygel.events.schema` rewrites `schemas/events/`.
-"""
-
-import json
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal
 
 from pydantic import TypeAdapter
 
-from tygel.bundled import bundled
 from tygel.events.types import EVENT_TYPES
 
 FieldKind = Literal["text", "number", "flag", "time", "list"]
@@ -43,17 +38,8 @@ def field_kinds() -> dict[str, FieldKind]:
     return {name: spec.kind for event_type in EVENT_TYPES for name, spec in fields_of(event_type).items()}
 
 
-def schema_files() -> dict[str, str]:
-    return {f"{name}.schema.json": json.dumps(json_schema(name), indent=2) + "\n" for name in EVENT_TYPES}
-
-
 def _spec(schema: dict[str, Any]) -> FieldSpec:
     while "anyOf" in schema:
         schema = schema["anyOf"][0]
     kind = "time" if schema.get("format") == "date-time" else _KINDS[schema["type"]]
     return FieldSpec(kind, (schema["const"],) if "const" in schema else tuple(schema.get("enum", ())))
-
-
-if __name__ == "__main__":
-    for file_name, text in schema_files().items():
-        bundled(f"schemas/events/{file_name}").write_text(text)
