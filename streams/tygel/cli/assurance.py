@@ -97,18 +97,12 @@ def verify(
 
 
 def _compare_in(files: list[Path], policy_file: Path | None, a: str, b: str) -> Any:
-    from tygel.intake.files import read_pieces
-    from tygel.ledger.ledger import Ledger
-    from tygel.policy.load import load_policy
-    from tygel.replay import replay, scratch_database
+    from tygel.cli.backtest import backtest
     from tygel.reports.compare import compare, sides_of
 
-    sides, policy = sides_of(a, b), load_policy(policy_file)
-    with scratch_database() as database:
-        replay((piece for file in files for piece in read_pieces(file)), policy, database)
-        ledger = Ledger(database)
-        ledger.catch_up()
-        return compare(database, ledger.book, policy, *sides).model_dump(mode="json")
+    sides = sides_of(a, b)
+    with backtest(files, policy_file) as done:
+        return compare(done.database, done.book, done.policy, *sides).model_dump(mode="json")
 
 
 def _audit_in(data: Path, head: str | None) -> Any:

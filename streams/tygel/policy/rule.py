@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import model_validator
 
-from tygel.autonomy.decisions import CANARY_STOP, MANUAL
+from tygel.autonomy.decisions import CANARY_STOP, LEDGER_DAMAGED, MANUAL
 from tygel.autonomy.levels import Level
 from tygel.autonomy.scope import ScopeKey
 from tygel.events.types import CONFIGURATION_KEYS
@@ -15,7 +15,15 @@ Mode = Literal["enforce", "observe"]
 FilterKey = Literal[ScopeKey, "task", "error_class", "requested_model"]
 BY_AGENT = ("agent", "environment")
 # A trigger is known by its rule's name and its scope, so a rule of one of these names could swallow theirs.
-RESERVED_NAMES = (MANUAL, CANARY_STOP, "rule-erroring", "unattributed-blocker", "too-many-series")
+RESERVED_NAMES = (
+    MANUAL,
+    CANARY_STOP,
+    LEDGER_DAMAGED,
+    "intake-behind",
+    "rule-erroring",
+    "unattributed-blocker",
+    "too-many-series",
+)
 
 
 class Rule(Section, frozen=True):
