@@ -100,6 +100,7 @@ def test_every_form_gives_the_same_events(read, form, pack):
         ("Sat Jan 02 2027 11:00:08 GMT+0100 (Central European Standard Time)", {}),
         ("02/Jan/2027:10:00:08 +0000", {}),
         ("Jan 2, 2027 @ 10:00:08.000", {"timezone": UTC}),
+        ("2027-01-02 11:00:08 CET", {"timezone": STOCKHOLM}),
         ("2027-01-02 11.00.08", {"timezone": STOCKHOLM}),
         ("1798884008", {}),
         ("1798884008000", {}),
@@ -122,6 +123,7 @@ def test_spellings_of_time(read, cell, reading):
     [
         ("time", "2027-01-02 10:00:08", {}, "--timezone"),
         ("time", "2027-01-02 10:00:08 CST", {}, "--timezone"),
+        ("time", "2027-01-02 10:00 PST", {"timezone": STOCKHOLM}, "another zone"),
         ("time", "2027-10-31 02:30:00", {"timezone": STOCKHOLM}, "came twice"),
         ("time", "01/02/2027 10:00Z", {}, "--date-order"),
         ("time", "13/02/2027 10:00Z", {"date_order": "mdy"}, "RFC 3339"),

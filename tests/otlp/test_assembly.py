@@ -250,6 +250,16 @@ def test_attributes_that_were_not_written_for_tygel_never_cost_a_run(traced):
     assert engine.runs("environment", "model_version", "prompt_version") == [("production", "m-2", "p-7")]
 
 
+@pytest.mark.parametrize(("policy", "outcome"), [("", "failure"), ("otel: {evaluations: [polite]}", "success")])
+def test_only_a_named_evaluation_can_clear_a_run_that_crashed(traced, policy, outcome):
+    engine = traced(more=policy)
+    passed = {"gen_ai.evaluation.name": "polite", "gen_ai.evaluation.score.label": "pass"}
+    engine.export(agent(1, error="Timeout"), chat(2, 1))
+    engine.export(record("gen_ai.evaluation.result", passed, span=2))
+    engine.look(60)
+    assert engine.runs("outcome", "verified") == [(outcome, outcome == "success")]
+
+
 def test_late_evaluations_verify_a_run_by_its_span_or_its_id(traced):
     engine = traced(more="otel: {evaluations: [correct]}")
     for trace in (1, 2, 3):

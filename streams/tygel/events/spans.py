@@ -34,6 +34,8 @@ class Note(TypedDict, total=False):
     seen: Fields
     # Fields of a run, as the sender set them. These win.
     said: Fields
+    # Its `success` rests on an evaluation that the policy does not name, and that may not be about the task.
+    any_pass: bool
     # Events of the run that this belongs to. They wait for that run.
     implied: list[Fields]
     # Events that the sender set. They wait for nothing.

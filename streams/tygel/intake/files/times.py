@@ -27,6 +27,7 @@ _RESPELLINGS = (
 )
 # As Trino and Athena write it.
 _NAMED_ZONE = re.compile(r"(?<=\d) ([A-Z][a-z]+(?:/[A-Z][\w-]+){1,2})$")
+_ABBREVIATION = re.compile(r":\d\d(?:[.,]\d+)?(?: ?[AaPp][Mm])? ([A-Z]{2,4}T|MSK)\b")
 # From 2001 to 2100, so that the size of a number tells its unit.
 _UNIX_SECONDS = (1e9, 4.1e9)
 _SPREADSHEET_DAYS = (36_892, 73_050)
@@ -46,7 +47,7 @@ def standard_time(text: str, reading: Reading) -> str:
         if named := _NAMED_ZONE.search(plain):
             plain, zone = plain[: named.start()], ZoneInfo(named[1])
         time = _parsed(plain, reading)
-        return _with_zone(time, zone).astimezone(UTC).isoformat() if time else text
+        return _with_zone(time, zone, plain).astimezone(UTC).isoformat() if time else text
     except (ValueError, ArithmeticError, ZoneInfoNotFoundError, OSError):
         return text
 
@@ -97,11 +98,14 @@ def _zone(name: str | None, offset: int | None) -> int | None:
     return offset
 
 
-def _with_zone(time: datetime, zone: tzinfo | None) -> datetime:
+def _with_zone(time: datetime, zone: tzinfo | None, text: str) -> datetime:
     if time.tzinfo:
         return time
     if not zone:
         raise Ambiguous("has no offset from UTC; give its zone with --timezone, such as UTC or Europe/Stockholm")
+    written = _ABBREVIATION.search(text)
+    if written and isinstance(zone, ZoneInfo) and written[1] != zone.tzname(time):
+        raise Ambiguous("names another zone than --timezone does; give that zone, or its offset")
     if tz.datetime_ambiguous(time, zone):
         raise Ambiguous("came twice, as the clocks went back; give --timezone as an offset, such as +01:00")
     return time.replace(tzinfo=zone)

@@ -31,7 +31,9 @@ class Interpreter:
         if kind == "agent_run" and signal.id:
             role = "agent"
         is_run = role in ("agent", "wrapper")
-        if verdict := conventions.verdict_in(signal.attributes, self._evaluations):
+        verdict = conventions.verdict_in(signal.attributes, self._evaluations)
+        any_pass = verdict == "success" and not self._evaluations and "outcome" not in fields
+        if verdict:
             fields = {"outcome": verdict, "verified": True, **fields}
         if not (signal.id or signal.parent or kind) and fields.keys() >= {"run_id", "outcome"}:
             kind = "agent_run"
@@ -57,6 +59,7 @@ class Interpreter:
         parts = {
             "role": role,
             "failed": signal.failed,
+            "any_pass": any_pass,
             "seen": seen,
             "said": said,
             "implied": implied,

@@ -138,7 +138,7 @@ def _run(span: Note, inside: list[Note], places: Mapping[str, _Place], ids: Fiel
     call_failed = bool(failed and own_calls and own_calls[-1].get("failed"))
     if call_failed and (error := own_calls[-1].get("seen", {}).get("error_class")):
         event["error_class"] = error
-    reports = [note["said"] for note in inside if note is not span and "said" in note] + [span.get("said", {})]
+    reports = [_said(note, failed) for note in inside if note is not span and "said" in note] + [_said(span, failed)]
     for said in reports:
         event.update(said)
     if verified := [said["outcome"] for said in reports if said.get("verified") and "outcome" in said]:
@@ -146,6 +146,14 @@ def _run(span: Note, inside: list[Note], places: Mapping[str, _Place], ids: Fiel
     answered = any(not call.get("failed") for call in own_calls)
     lacks_calls = not ("model_version" in event or answered or call_failed)
     return Run(span["id"], event, lacks_calls, not answered and event["outcome"] in ("failure", "abstained"))
+
+
+def _said(note: Note, run_failed: bool) -> Fields:
+    """A passed toxicity check does not make a crashed run a success."""
+    said = note.get("said", {})
+    if run_failed and note.get("any_pass"):
+        return {key: value for key, value in said.items() if key not in ("outcome", "verified")}
+    return said
 
 
 def _amounts(calls: list[Note]) -> Fields:
