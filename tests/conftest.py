@@ -14,6 +14,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 _numbers = itertools.count()
+# Commands that run in this process read it when first imported.
+os.environ["COLUMNS"] = "250"
 
 
 @pytest.fixture(scope="session")

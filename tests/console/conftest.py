@@ -35,8 +35,9 @@ def pages(site):
     return walk(site)
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser():
+    """While Playwright is open its event loop runs in this thread, and no other test could start one."""
     with chromium() as browser:
         yield browser
 
