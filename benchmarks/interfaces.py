@@ -30,9 +30,10 @@ from benchmarks.stored import AGENTS
 from tests.support.events import hijack, run, write_lines
 from tests.support.server import ROOT, Server, environment, eventually, tygel
 from tygel.clock import wall_clock
+from tygel.serve.term import LONGEST_REST, THOROUGH
 
 POLICY = "rules: [{name: hijacked, by: [agent, environment, tenant, prompt_version]}]"
-IDLE_SECONDS, SETTLING_SECONDS = 10, 60
+IDLE_SECONDS, SETTLING_SECONDS = 10, 180
 # `{agent}`, `{trigger}` and `{run}` stand for one of each that the store has.
 PAGES = (
     "/",
@@ -109,7 +110,7 @@ def cpu_with_commands(server: Server) -> float:
 
 def fill(server: Server, size: Size, filled: Path | None) -> None:
     if filled:
-        shutil.copytree(filled, server.data)
+        shutil.copytree(filled, server.data, symlinks=True)
         return
     sizes = [f"--runs={size.runs}", f"--configurations={size.configurations}"]
     subprocess.run(
@@ -185,7 +186,7 @@ def measure(folder: Path, size: Size, times: int, filled: Path | None = None) ->
         known["file"] = str(write_lines(folder / "events.jsonl", [run(f"r-{n}", wall_clock()) for n in range(1000)]))
         # The first looks read the whole store. One that never settles shows in the idle figure.
         with suppress(AssertionError):
-            eventually(lambda: share_of_a_core(server, 2) < 0.2, SETTLING_SECONDS)
+            eventually(lambda: share_of_a_core(server, LONGEST_REST[THOROUGH] + 2) < 0.1, SETTLING_SECONDS)
         process["Idle CPU"] = f"{share_of_a_core(server, IDLE_SECONDS):.1%} of a core"
         process["Idle resident memory"] = f"{psutil.Process(server.process.pid).memory_info().rss / 2**20:,.0f} MB"
         tables = {

@@ -3,6 +3,7 @@
 Failures often finish first, so the newest buckets look worse than they are until the slow runs are in.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -37,9 +38,12 @@ def waits_for(
     settled, now = metric.settled_at, moment.heard_through.timestamp()
     delay = f"greatest(1, dateDiff('millisecond', started, {settled}) / 1000)"
     landed_bad = "true" if metric.measure else f"{metric.k} AND {metric.known_at} <= {settled}"
+    # Runs are told apart only at the times that matter below, or a whole fleet's would give millions of rows.
+    times = (at for *_, end in asked for at in (end - LOOK_BACK, end, max(now, end) // 1 + LOOK_BACK + 1))
+    edges = sorted({0, *(max(0, math.ceil(at / _SLICE) * _SLICE) for at in times)})
     cells = reader.query(
-        f"""SELECT {CONFIGURATIONS.bounded_id} AS configuration, {STRATA.bounded_id} AS stratum,
-            intDiv(toInt64(toUnixTimestamp({settled})), {_SLICE}) * {_SLICE} AS bucket,
+        f"""SELECT any({CONFIGURATIONS.bounded_id}) AS configuration, {STRATA.bounded_id} AS stratum,
+            roundDown(toInt64(toUnixTimestamp({settled})), CAST({literal(edges)}, 'Array(Int64)')) AS bucket,
             ceil(log2({delay}) * {STEPS_PER_DOUBLING}) AS step, count() AS runs,
             maxIf(toFloat64(started), ifNull({landed_bad}, false)) AS last_bad,
             max(toFloat64(seen_at)) AS last_seen, max(toFloat64(arrived)) AS last_arrived
