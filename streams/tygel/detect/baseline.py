@@ -35,6 +35,9 @@ PRIOR = 1.0
 RECENT_RUNS = 400
 # Work that is so little known that its bound is this many times the ordinary one would only dilute the evidence.
 VAGUE = 2.5
+# Near a rate of 1 the errors do not cancel: estimates that are too high reach 1 and drop out, and the low ones stay.
+# So where the level above is past the first of these, work is held to its ceiling, if that is under the second.
+HIGH_RATE, HIGH_CEILING = 0.7, 0.9
 
 
 @dataclass(frozen=True)
@@ -138,7 +141,10 @@ def _within(above: _Estimate, past: _Past, pool: _Past, memory: Memory) -> _Esti
     # Where the level above has widened its bound for a surge, this one widens with it.
     widened = lenient * np.maximum(1, above.bound[parent] / parent_lenient)
     widened += _surge(past, pool, in_pool, memory) * np.maximum(0, past.with_margin(SURGE_MARGIN) - widened)
-    return _Estimate(line, rate, lenient, cautious, np.minimum(usual, rate), np.minimum(ceiling, widened))
+    bound = np.where(
+        parent_rate > HIGH_RATE, np.where(ceiling < HIGH_CEILING, ceiling, 1), np.minimum(ceiling, widened)
+    )
+    return _Estimate(line, rate, lenient, cautious, np.minimum(usual, rate), bound)
 
 
 def _surge(past: _Past, pool: _Past, in_pool: Ints, memory: Memory) -> Floats:
