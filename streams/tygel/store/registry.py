@@ -80,7 +80,9 @@ class Registry:
                 overflowed[agent] = max(row["last"], overflowed.get(agent, EPOCH))
             self._add(member, keys, row["first"])
             admitted.append((member, row["first"]))
-        self._note_seen(changed, dict(reversed(admitted)))
+        if admitted:
+            self._register(dict(reversed(admitted)))
+        self._note_seen(changed)
         return overflowed
 
     def _candidates(self, unknown: str) -> str:
@@ -92,32 +94,36 @@ class Registry:
             FROM runs WHERE {unknown} GROUP BY member, {keys}
             ORDER BY first, member LIMIT {self._per_agent + 1} BY agent, environment LIMIT {2 * self._in_all + 1}"""
 
-    def _note_seen(self, changed: str, admitted: dict[int, datetime]) -> None:
-        if admitted:
-            firsts = list(admitted.values())
-            self._insert(list(admitted), firsts, firsts, [self._database.now()] * len(firsts))
-        seen = self._database.table(
-            f"SELECT {self.dimension.bounded_id} AS member, min(started), max(started), max(arrived) "
-            f"FROM runs WHERE {changed} AND NOT moved GROUP BY member"
-        )
-        # A run folded by a judge that has been replaced can be here before its configuration is.
-        known = [row for row in zip(*seen.to_pydict().values(), strict=True) if row[0] in self.members]
-        for member, first, _, _ in known:
-            self.first_seen[member] = min(first, self.first_seen[member])
-        if known:
-            self._insert(*map(list, zip(*known, strict=True)))
+    def _register(self, admitted: dict[int, datetime]) -> None:
+        dimension, firsts = self.dimension, list(admitted.values())
+        keys = {key: [self.members[member][key] for member in admitted] for key in dimension.keys}
+        times = {"first_seen": firsts, "last_seen": firsts, "last_arrived": [self._database.now()] * len(firsts)}
+        ids = pa.array(list(admitted), pa.uint64())
+        self._database.insert(dimension.table, pa.table({dimension.id: ids, **keys, **times}))
 
-    def _insert(self, ids: list[int], first: list[datetime], last: list[datetime], arrived: list[datetime]) -> None:
-        keys = {key: [self.members[member][key] for member in ids] for key in self.dimension.keys}
-        times = {"first_seen": first, "last_seen": last, "last_arrived": arrived}
-        self._database.insert(
-            self.dimension.table, pa.table({self.dimension.id: pa.array(ids, pa.uint64()), **keys, **times})
+    def _note_seen(self, changed: str) -> None:
+        dimension, columns = self.dimension, ", ".join((self.dimension.id, *self.dimension.keys))
+        seen = self._database.table(
+            f"""SELECT {columns}, any(first) AS first_seen, any(last) AS last_seen, any(latest) AS last_arrived,
+                any(first) < min(known.first_seen) AS is_earlier
+            FROM {dimension.table} AS known JOIN (
+                SELECT {dimension.bounded_id} AS member, min(started) AS first, max(started) AS last,
+                    max(arrived) AS latest
+                FROM runs WHERE {changed} AND NOT moved GROUP BY member
+            ) AS touched ON {dimension.id} = member GROUP BY {columns}"""
         )
+        for row in seen.filter(seen["is_earlier"].cast(pa.bool_())).select([dimension.id, "first_seen"]).to_pylist():
+            # A judge that has been replaced may have registered what this one has not.
+            if row[dimension.id] in self.first_seen:
+                self.first_seen[row[dimension.id]] = row["first_seen"]
+        if seen.num_rows:
+            self._database.insert(dimension.table, seen.drop_columns("is_earlier"))
 
     def _add(self, member: int, keys: dict[str, str], first_seen: datetime) -> None:
         if member not in self.members:
-            self.members[member], self.first_seen[member] = keys, first_seen
+            self.members[member] = keys
             self._sizes[keys["agent"]] += 1
+        self.first_seen[member] = min(first_seen, self.first_seen.get(member, first_seen))
 
 
 def configurations_of(database: Database, agents: set[str]) -> FirstSeen:
