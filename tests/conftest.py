@@ -14,8 +14,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 _numbers = itertools.count()
-# Commands that run in this process read it when first imported.
-os.environ["COLUMNS"] = "250"
+# Commands that run in this process would wrap their tables to it.
+os.environ.pop("COLUMNS", None)
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,7 @@
 Events per second run from the first event until the last is stored. So does a peer's CPU time. Tygel runs
 `tygel serve` with the default rules, and its CPU time runs on until every run is counted and judged. CPU time is the
 whole process's, ClickHouse included; the broker's is left out. Rounds alternate between the pipelines, and the median
-is reported. The events are simulated.
+is reported. The Faust agent would need minutes for each million, so it stops after 200,000. The events are simulated.
 """
 
 import argparse
@@ -23,6 +23,7 @@ from tests.support.kafka import Kafka, Topics
 from tests.support.server import ROOT, Server, environment, eventually
 
 PATIENCE_SECONDS = 900
+FAUST_EVENTS = 200_000
 
 
 @dataclass(frozen=True)
@@ -88,11 +89,11 @@ def measure(asked, scratch):
         with closing(topics.producer()) as producer:
             for number, line in enumerate(lines):
                 producer.send(topics.names[0], line, partition=number // 100 % topics.partitions)
-        peer = (topics, file, len(lines))
+        peer, first = (topics, file, len(lines)), min(len(lines), FAUST_EVENTS)
         pipelines = {
             "Tygel, judging": lambda folder: run_tygel(topics, len(lines), runs, folder),
             "Quix Streams": lambda folder: run_peer(asked.quix_python, "quix_peer", *peer, folder),
-            "Faust agent": lambda folder: run_peer(sys.executable, "faust_peer", *peer, folder),
+            "Faust agent": lambda folder: run_peer(sys.executable, "faust_peer", topics, file, first, folder),
             "ClickHouse parsing alone": lambda folder: run_peer(sys.executable, "ceiling", *peer, folder),
         }
         costs = defaultdict(list)
