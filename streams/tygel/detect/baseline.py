@@ -17,7 +17,7 @@ import numpy as np
 from tygel.detect.bursts import rare_bursts
 from tygel.detect.dispersion import dispersion_of
 from tygel.detect.intervals import upper_bound
-from tygel.detect.timeline import Floats, Ints, Memory, Timeline
+from tygel.detect.timeline import Flags, Floats, Ints, Memory, Timeline
 
 MIN_BASELINE_RUNS = 200
 # Series that pool many agents can use baselines that are too small to judge one agent by.
@@ -36,7 +36,7 @@ RECENT_RUNS = 400
 # Work that is so little known that its bound is this many times the ordinary one would only dilute the evidence.
 VAGUE = 2.5
 # Near a rate of 1 the errors do not cancel: estimates that are too high reach 1 and drop out, and the low ones stay.
-# So where the level above is past the first of these, work is held to its ceiling, if that is under the second.
+# So if a pool's rate is past the first of these, or may be past the second, its work is held to ceilings under that.
 HIGH_RATE, HIGH_CEILING = 0.7, 0.9
 
 
@@ -101,9 +101,10 @@ def baseline_of(levels: Sequence[Timeline], n: Floats, k: Floats, alarms_per_yea
     pool = _Past.of(pools, counts, dispersion, memory.part("pool"))
     risk = np.clip(RISK_SHARE * alarms_per_year / pools.census(memory), *RISKS)
     estimate = whole = _of_pool(pool, risk, memory.part("pool"))
+    high = (whole.rate > HIGH_RATE) | (whole.cautious > HIGH_CEILING)
     for depth, line in enumerate(levels[1:]):
         own = memory.part(f"level {depth}")
-        estimate = _within(estimate, _Past.of(line, counts, dispersion, own), pool, own)
+        estimate = _within(estimate, _Past.of(line, counts, dispersion, own), pool, high, own)
     row, pool_row = strata.point_of_row, pools.point_of_row
     bound, usual = estimate.bound[row], estimate.usual[row]
     bound[(bound > VAGUE * np.maximum(usual, whole.bound[pool_row])) | (pool.runs[pool_row] < MIN_POOLED_RUNS)] = 1
@@ -118,7 +119,7 @@ def _of_pool(pool: _Past, risk: Floats, memory: Memory) -> _Estimate:
     return _Estimate(line, rate, lenient, line.latest(due, bound, memory, "cautious", fill=1), rate, lenient)
 
 
-def _within(above: _Estimate, past: _Past, pool: _Past, memory: Memory) -> _Estimate:
+def _within(above: _Estimate, past: _Past, pool: _Past, high: Flags, memory: Memory) -> _Estimate:
     line = past.line
     parent, in_pool = line.points_in(above.line), line.points_in(pool.line)
     parent_rate, parent_lenient = above.rate[parent], above.lenient[parent]
@@ -141,9 +142,7 @@ def _within(above: _Estimate, past: _Past, pool: _Past, memory: Memory) -> _Esti
     # Where the level above has widened its bound for a surge, this one widens with it.
     widened = lenient * np.maximum(1, above.bound[parent] / parent_lenient)
     widened += _surge(past, pool, in_pool, memory) * np.maximum(0, past.with_margin(SURGE_MARGIN) - widened)
-    bound = np.where(
-        parent_rate > HIGH_RATE, np.where(ceiling < HIGH_CEILING, ceiling, 1), np.minimum(ceiling, widened)
-    )
+    bound = np.where(high[in_pool], np.where(ceiling < HIGH_CEILING, ceiling, 1), np.minimum(ceiling, widened))
     return _Estimate(line, rate, lenient, cautious, np.minimum(usual, rate), bound)
 
 
