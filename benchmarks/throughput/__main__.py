@@ -3,7 +3,7 @@
 Events per second run from the first event until the last is stored. So does a peer's CPU time. Tygel runs
 `tygel serve` with the default rules, and its CPU time runs on until every run is counted and judged. CPU time is the
 whole process's, ClickHouse included; the broker's is left out. Rounds alternate between the pipelines, and the median
-is reported. The Faust agent would need minutes for each million, so it stops after 25,000. The events are simulated.
+is reported. The Faust agent would need minutes for each million, so it stops after 150,000. The events are simulated.
 """
 
 import argparse
@@ -23,7 +23,7 @@ from tests.support.kafka import Kafka, Topics
 from tests.support.server import ROOT, Server, environment, eventually
 
 PATIENCE_SECONDS = 900
-FAUST_EVENTS = 25_000
+FAUST_EVENTS = 150_000
 
 
 @dataclass(frozen=True)

@@ -47,11 +47,16 @@ _stored = 0
 _began = False
 
 
+def _say(word: str) -> None:
+    """Faust turns `sys.stdout` into a log."""
+    os.write(1, f"{word}\n".encode())
+
+
 def parse(text: bytes) -> Event:
     global _began
     if not _began:
         _began = True
-        print("began", flush=True)
+        _say("began")
     return Event.model_validate_json(text)
 
 
@@ -60,4 +65,4 @@ def store(events: list[Event]) -> None:
     client.insert("events", [list(vars(event).values()) for event in events], column_names=COLUMNS)
     _stored += len(events)
     if _stored >= EXPECTED:
-        print("done", flush=True)
+        _say("done")
