@@ -36,8 +36,8 @@ RECENT_RUNS = 400
 # Work that is so little known that its bound is this many times the ordinary one would only dilute the evidence.
 VAGUE = 2.5
 # Near a rate of 1 the errors do not cancel: estimates that are too high reach 1 and drop out, and the low ones stay.
-# So if a pool's rate is past the first of these, or may be past the second, its work is held to ceilings under that.
-HIGH_RATE, HIGH_CEILING = 0.7, 0.9
+# So if a pool's rate is past the first of these, or may be past the second, only work with a low ceiling is judged.
+HIGH_RATE, HIGH_BOUND, LOW_CEILING = 0.7, 0.9, 0.5
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ def baseline_of(levels: Sequence[Timeline], n: Floats, k: Floats, alarms_per_yea
     pool = _Past.of(pools, counts, dispersion, memory.part("pool"))
     risk = np.clip(RISK_SHARE * alarms_per_year / pools.census(memory), *RISKS)
     estimate = whole = _of_pool(pool, risk, memory.part("pool"))
-    high = (whole.rate > HIGH_RATE) | (whole.cautious > HIGH_CEILING)
+    high = (whole.rate > HIGH_RATE) | (whole.cautious > HIGH_BOUND)
     for depth, line in enumerate(levels[1:]):
         own = memory.part(f"level {depth}")
         estimate = _within(estimate, _Past.of(line, counts, dispersion, own), pool, high, own)
@@ -142,7 +142,7 @@ def _within(above: _Estimate, past: _Past, pool: _Past, high: Flags, memory: Mem
     # Where the level above has widened its bound for a surge, this one widens with it.
     widened = lenient * np.maximum(1, above.bound[parent] / parent_lenient)
     widened += _surge(past, pool, in_pool, memory) * np.maximum(0, past.with_margin(SURGE_MARGIN) - widened)
-    bound = np.where(high[in_pool], np.where(ceiling < HIGH_CEILING, ceiling, 1), np.minimum(ceiling, widened))
+    bound = np.where(high[in_pool], np.where(ceiling < LOW_CEILING, ceiling, 1), np.minimum(ceiling, widened))
     return _Estimate(line, rate, lenient, cautious, np.minimum(usual, rate), bound)
 
 
