@@ -41,7 +41,8 @@ def run_peer(python, module, topics, file, events, folder):
     with subprocess.Popen(command, cwd=ROOT, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as peer:
 
         def reached(word):
-            if word + "\n" not in peer.stdout:
+            # Faust writes a banner that ends in no newline.
+            if not any(line.endswith(word + "\n") for line in peer.stdout):
                 raise SystemExit(f"{module} ended early")
             return time.monotonic(), cpu_seconds(peer.pid)
 
