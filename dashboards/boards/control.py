@@ -28,7 +28,7 @@ def board():
             "Needs attention": [*_figures(), triggers("Failed controls", "kind = 'control'"), _pending()],
             "People": _people(),
             "Declared against enforced": [_obedience(), _checks(), _checks_by_tool(), decisions()],
-            "Runs": [_failures(), _mandate()],
+            "Runs": [_failures(), _mandate(), _timeline()],
         },
     )
 
@@ -170,4 +170,14 @@ def _mandate():
               max_risk AS "Highest risk", budget_usd AS "Budget", expires_at AS "Expires"
             FROM v_mandate(run_id = {text_of("run")}) ORDER BY is_intersection, term"""),
         {"Budget": "currencyUSD"},
+    )
+
+
+def _timeline():
+    return listing(
+        "Timeline",
+        "Of the same run. Click its parent to go up the chain; the console shows the whole chain at once.",
+        Sql(f"""
+            SELECT time AS "Time", event AS "Event", what AS "What", who AS "Who", parent_run_id AS "Run"
+            FROM v_timeline(run_id = {text_of("run")}) ORDER BY time, event LIMIT 500"""),
     )

@@ -102,3 +102,11 @@ FROM (
     FROM evaluations GROUP BY ALL
 )
 GROUP BY ALL;
+
+-- The events of one run, each once.
+CREATE OR REPLACE VIEW v_timeline AS
+SELECT DISTINCT time, toString(type) AS event, parent_run_id,
+    arrayStringConcat(arrayFilter(word -> word != '',
+        [toString(outcome), kind, result, decision, effect, tool, term, pattern_id, policy_rule]), ' ') AS what,
+    arrayFirst(name -> name != '', [initiator, approver, reviewer, executor, principal]) AS who
+FROM events PREWHERE run_key = cityHash64({run_id:String}) WHERE run_id != '';
