@@ -175,3 +175,12 @@ def test_any_text_stays_text_in_sql(database):
         ]
 
     check()
+
+
+def test_a_new_judge_judges_what_the_outgoing_one_registered_after_it_started(database):
+    failing = "rules: [{name: failing, kind: limit, metric: failure, max_rate: 0.05, revoke_to: shadow}]"
+    new, outgoing = Engine(database, failing, now=400), Engine(database, NO_RULES, now=400)
+    outgoing.send(*traffic(0, 300, 2, 0.8))
+    outgoing.look()
+    new.look()
+    assert [trigger.rule for trigger in new.triggers] == ["failing"]

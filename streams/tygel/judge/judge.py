@@ -38,8 +38,9 @@ class Judge:
         self._ledger = ledger
         self._docket = Docket(database, ledger, policy, worker, url)
         self._urgent, self._thorough = ([kind(database, policy) for kind in kinds] for kinds in (URGENT, THOROUGH))
-        self._tally = Tally(database, policy)
+        # In this order, so that what an outgoing judge registers meanwhile is in the tally or is read again.
         self._progress = load_progress(database)
+        self._tally = Tally(database, policy)
         self._saved = dict(self._progress)
         self._saved_at: dict[str, datetime] = {}
         # For each watch: the earliest run that a new threshold has changed since its last look.

@@ -112,10 +112,11 @@ class Registry:
                 FROM runs WHERE {changed} AND NOT moved GROUP BY member
             ) AS touched ON {dimension.id} = member GROUP BY {columns}"""
         )
-        for row in seen.filter(seen["is_earlier"].cast(pa.bool_())).select([dimension.id, "first_seen"]).to_pylist():
-            # A judge that has been replaced may have registered what this one has not.
-            if row[dimension.id] in self.first_seen:
-                self.first_seen[row[dimension.id]] = row["first_seen"]
+        # A judge that was being replaced may have registered a member after this one read the table.
+        marked = zip(seen[dimension.id].to_pylist(), seen["is_earlier"].to_pylist(), strict=True)
+        news = pa.array([bool(earlier) or member not in self.members for member, earlier in marked], pa.bool_())
+        for row in seen.filter(news).to_pylist():
+            self._add(row[dimension.id], {key: row[key] for key in dimension.keys}, row["first_seen"])
         if seen.num_rows:
             self._database.insert(dimension.table, seen.drop_columns("is_earlier"))
 
