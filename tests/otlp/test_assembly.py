@@ -99,6 +99,18 @@ def test_spans_in_any_order_across_requests_workers_and_restarts_give_each_run_o
     assert not engine.triggers
 
 
+def test_a_nested_run_that_is_stored_before_its_parent_arrives_is_linked_then(traced):
+    engine = traced()
+    engine.export(agent(6, 5, "clerk"), chat(7, 6))
+    engine.look()
+    assert engine.events("agent_run", "agent", "parent_run_id") == [("clerk", "")]
+
+    engine.export(agent(1), chat(2, 1), tool(5, 1, "delegate"))
+    engine.look(3)
+    [(_, _), (_, parent)] = engine.runs("agent", "run_id")
+    assert ("clerk", parent) in engine.events("agent_run", "agent", "parent_run_id")
+
+
 @pytest.mark.parametrize("late", [[chat(2, 1)], [tool(3, 1, attributes=P7)]], ids=["model", "prompt"])
 def test_a_run_waits_over_a_restart_for_a_version_that_its_grant_names(traced, late):
     engine = traced(CHANGED, more=GRANT)

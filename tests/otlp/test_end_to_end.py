@@ -103,7 +103,10 @@ def test_a_real_program_gives_the_right_runs_outcomes_versions_and_tokens(site, 
         return [tuple(row.values()) for row in site.database.rows(query)]
 
     assert distinct("agent_version, model_version, prompt_version", "type = 'agent_run'") == [("1.2", "m-2", "p-7")]
-    assert distinct("parent_run_id", "agent = 'inner'") == distinct("run_id", "agent = 'outer'")
+    # A nested run ends first, so it may be stored once before its parent is known. The timeline joins the reports.
+    [(inner,)], [(outer,)] = (distinct("run_id", f"agent = '{name}'") for name in ("inner", "outer"))
+    family = site.server.http.get(f"/v1/runs/{inner}").raise_for_status().json()["chain"]
+    assert [(run["run_id"], run["parent_run_ids"]) for run in family] == [(outer, []), (inner, [outer])]
     assert distinct("tool, result", "type = 'action' AND agent IN ('recovers', 'denied', 'triage')") == [
         ("look_up", "executed"),
         ("look_up", "failed"),
