@@ -16,6 +16,7 @@ from benchmarks.measure import print_table
 from tests.support.engine import Engine, only
 from tygel.judge.rates.watch import RateWatch
 from tygel.replay import scratch_database
+from tygel.store.cursor import read_head
 from tygel.store.database import Database
 from tygel.store.sql import literal
 
@@ -32,11 +33,12 @@ SHAPES = {
 
 def store_round(engine: Engine, number: int, configurations: int, seconds: int) -> None:
     """One run for each of the first so many configurations, in the seconds before the engine's present."""
+    stored = read_head(engine.database).last.get(1, 0)
     engine.database.run(
         f"""INSERT INTO events (writer, seq, arrived, type, time, run_id, agent, task, model_version, prompt_version,
             outcome, duration_ms, cost_usd, result)
         WITH (salt -> cityHash64(number, {number}, salt) % 1000) AS dice, kind = 'agent_run' AS is_run
-        SELECT 1, {number} * 1000000 + rowNumberInAllBlocks() + 1, {literal(engine.now)}, kind,
+        SELECT 1, {stored} + rowNumberInAllBlocks() + 1, {literal(engine.now)}, kind,
             {literal(engine.now)} - toIntervalMillisecond(2000 + dice(1) * {seconds - 4}),
             concat('run-{number}-', toString(number)), if(is_run, concat('agent-', toString(number % {AGENTS})), ''),
             if(is_run, concat('task-', toString(dice(2) % 3)), ''), if(is_run, concat('m-', toString(number % 4)), ''),
