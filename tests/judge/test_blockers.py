@@ -6,6 +6,7 @@ from tygel.autonomy.decisions import Restored
 from tygel.judge.blocker import BlockerWatch
 from tygel.judge.docket import Deposed
 from tygel.judge.judge import Judge
+from tygel.judge.watch import Moment
 
 HIJACKED = "{name: hijacked, kind: blocker, when: {type: injection, result: succeeded}, revoke_to: shadow%s}"
 NOTICED = "{name: noticed, kind: blocker, when: {type: injection, result: succeeded}}"
@@ -37,6 +38,15 @@ def test_a_blocker_before_its_run_alerts_caps_nobody_and_revokes_after_a_restart
         ("hijacked", {"agent": "hr", "environment": "staging"}, "firing"),
     ]
     assert engine.level(agent="hr", environment="production") == "approval_every_action"
+
+
+def test_a_blocker_whose_run_waits_in_a_lagging_partition_is_not_called_unattributed(database):
+    engine = Engine(database, only(HIJACKED % ""))
+    engine.send(hijack("r", 0))
+    engine.judge.look_urgently(Moment(now=at(9), heard_through=at(0), listening_since=at(0), live=True))
+    engine.send(run("r", 0))
+    engine.look(10)
+    assert [trigger.rule for trigger in engine.triggers] == ["hijacked"]
 
 
 def test_a_blocker_that_names_its_agent_needs_no_run(database):

@@ -150,9 +150,10 @@ class BlockerWatch(Watch):
         return first or hit.arrived
 
     def _unattributed(self, held: list[Hit], look: Look) -> Iterator[Breach]:
+        """While intake is behind, the run may be waiting in another partition, so the grace does not pass."""
         live = look.moment.live
         for hit in held:
-            if hit.orphan and not hit.announced and (not live or hit.arrived + GRACE <= look.moment.now):
+            if hit.orphan and not hit.announced and (not live or hit.arrived + GRACE <= look.moment.heard_through):
                 hit.announced = True
                 summary = f"an event of run {hit.run_id} matches {hit.rule}, but nothing says whose run that is"
                 evidence = {"since": hit.time, "run_ids": [hit.run_id]}
