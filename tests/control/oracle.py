@@ -26,6 +26,18 @@ def principal(name):
     return None if name in (None, "unknown") else name.lower()
 
 
+def is_high(action):
+    return action.get("risk") in ("high", "critical")
+
+
+def wrote(action):
+    return action["effect"] == "write" and action.get("result") != "denied"
+
+
+def clash(these, those):
+    return any(who and who == same and role != other for role, who in these for other, same in those)
+
+
 class Oracle:
     def __init__(self, events, caps_hold=True):
         self.events = [{k: v for k, v in e.items() if v is not None} | {"at": seconds(e["time"])} for e in events]
@@ -92,7 +104,7 @@ class Oracle:
     def of_action(self, action):
         if self.is_outside(action):
             yield "outside_mandate"
-        if action.get("risk") in ("high", "critical") and self.duties_clash(action):
+        if (is_high(action) and self.duties_clash(action)) or self.verifier_clashes(action):
             yield "duties_not_separated"
         if action["effect"] == "write" or action["tool"] not in CATALOG:
             yield from self.of_write(action)
@@ -129,9 +141,58 @@ class Oracle:
             any_intent = {"at": action["at"]}
             others |= {("approver", principal(a["approver"])) for a in self.answers(run_id, any_intent, "approved")}
             for earlier in self.of(run_id, "action", action["at"]):
-                if earlier["effect"] == "write" and earlier.get("result") != "denied":
+                if wrote(earlier):
                     others |= {(role, principal(earlier.get(role))) for role in ("executor", "verifier")}
-        return any(who and who == same and role != other for role, who in own for other, same in own | others)
+        weighty = self.weighty(self.chain(action["run_id"]), action["at"])
+        return clash(own, own | others) or clash(own | weighty, weighty)
+
+    def weighty(self, chain, by, first=0):
+        """The duties that high risk rests on, in the runs from `first` up."""
+        actions = [action for run_id in chain for action in self.of(run_id, "action")]
+        high = [action for action in actions if wrote(action) and is_high(action)]
+        duties = set()
+        for depth, run_id in list(enumerate(chain))[first:]:
+            reports = self.of(run_id, "agent_run")
+            duties |= {("initiator", report.get("initiator")) for report in reports}
+            delegated = depth and any(report["outcome"] != "running" for report in reports)
+            for action in self.of(run_id, "action"):
+                delegated &= action["effect"] == "read" or "intent_hash" in action
+                if action in high and action["at"] <= by:
+                    duties |= {(role, action.get(role)) for role in ("executor", "verifier")}
+                if (write := self.verified_by(action, chain)) and write["at"] <= by:
+                    duties.add(("verifier", action["verifier"]))
+            for approval in self.answers(run_id, {"at": by}, "approved"):
+                uses = [action for action in actions if action.get("intent_hash") == approval["intent_hash"]]
+                if any(use in high and use["at"] <= by for use in uses) or (delegated and not uses):
+                    duties.add(("approver", approval["approver"]))
+        return {(role, principal(name)) for role, name in duties}
+
+    def verified_by(self, read, chain):
+        """The high-risk write that this action reads back, if any."""
+        if read["effect"] != "read" or read.get("result") == "denied" or "verifier" not in read:
+            return None
+        intent = read.get("intent_hash")
+
+        def awaits_it(write):
+            return is_high(write) and bool(intent or "verifier" not in write)
+
+        earlier = [a for run_id in chain for a in self.of(run_id, "action", read["at"]) if wrote(a)]
+        writes = [write for write in earlier if intent in (None, write.get("intent_hash"))]
+        last = max(writes, key=lambda w: (w["at"], awaits_it(w), chain.index(w["run_id"])), default=None)
+        return last if last and awaits_it(last) else None
+
+    def verifier_clashes(self, read):
+        """Of a run's reads of its ancestors' writes, each verifier's first answers for it."""
+        run_id, who = read["run_id"], principal(read.get("verifier"))
+        chain = self.chain(run_id)
+        reads = [
+            action["at"]
+            for action in self.of(run_id, "action")
+            if principal(action.get("verifier")) == who
+            and (write := self.verified_by(action, chain))
+            and write["run_id"] != run_id
+        ]
+        return read["at"] == min(reads, default=None) and clash({("verifier", who)}, self.weighty(chain, read["at"], 1))
 
     def of_write(self, action):
         run_id, at = action["run_id"], action["at"]
@@ -146,7 +207,7 @@ class Oracle:
             yield "approval_expired"
         unapproved, agent = not standing and not for_another, self.agent(run_id)
         cap = self.caps.get(agent) if at > OBEY_WITHIN else None
-        needed = action.get("risk") in ("high", "critical") or not agent.startswith("free") or cap == "harm"
+        needed = is_high(action) or not agent.startswith("free") or cap == "harm"
         if unapproved and needed:
             yield "unapproved_write"
         if cap == "security" or (cap == "harm" and unapproved):

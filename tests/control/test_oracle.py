@@ -5,7 +5,7 @@ import random
 import pytest
 
 from tests.control.oracle import WAIVED_UNTIL, Oracle
-from tests.support.chains import every_check, random_chains
+from tests.support.chains import every_check, random_chains, random_duties
 from tests.support.engine import Engine, replayed
 from tests.support.events import START, stamp
 from tygel.policy.control import CHECKS
@@ -58,6 +58,16 @@ def test_a_replay_agrees(database, seed):
 
     assert failures(database) == expected
     assert fired(result.triggers) == {(agent, check) for agent, _, _, check in expected}
+
+
+def test_separation_agrees_on_chains_that_are_made_of_little_else(database):
+    events = random_duties(0, families=600)
+    expected = {failure for failure in Oracle(events).failures() if "duties_not_separated" in failure}
+
+    replayed(database, shuffled(events, 0), policy_for(events))
+
+    assert {failure for failure in failures(database) if "duties_not_separated" in failure} == expected
+    assert 100 < len(expected) < sum(event.get("risk") == "high" for event in events) * 0.8
 
 
 def test_live_triggers_agree_when_the_disorder_is_within_the_grace(database):

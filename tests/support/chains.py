@@ -81,3 +81,29 @@ def random_chains(seed, families):
         if chance.random() < 0.4:
             events.append(event("incident", 0, agent=agents[0], kind=pick(["security", "harm"])))
     return events
+
+
+def random_duties(seed, families):
+    """Lines of runs with few roles filled, so that a clash is often the only one in its chain."""
+    chance = random.Random(seed)
+    pick = chance.choice
+
+    def person():
+        return pick([None, f"p{chance.randrange(4)}"])
+
+    events = []
+    for family in range(families):
+        runs = [f"r{family}-{n}" for n in range(chance.randint(1, 3))]
+        for parent, run_id in zip([None, *runs], runs, strict=False):
+            origin = {"agent": f"free-{run_id}", "parent_run_id": parent, "initiator": person()}
+            events.append(run(run_id, 60, outcome=pick(["success", "success", "running"]), **origin))
+            if approver := person():
+                events.append(approval(run_id, chance.randint(0, 15), pick(["h1", "h2", "h3"]), approver))
+            for when in chance.sample(range(10, 20), chance.randint(0, 3)):
+                effect, result = pick(["read", "write"]), pick([*[None] * 7, "denied"])
+                roles = {"executor": pick([None, person()]), "verifier": pick([None, person()])}
+                risk = pick([None, "low", "high", "high"] if effect == "write" else [None, None, "low", "high"])
+                events.append(
+                    write(run_id, when, pick(["h1", "h2", None]), effect, effect, risk=risk, result=result, **roles)
+                )
+    return events

@@ -9,12 +9,15 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from tygel.events.columns import LATEST_TIME, TIMESTAMP
+from tygel.judge.control.catalog import pair_in
 from tygel.store.cursor import Span
 from tygel.store.database import Database
 from tygel.store.fold import RUNS_WORTH_AN_INDEX
 from tygel.store.sql import literal
 
 MAX_ANCESTORS = 100
+# With fewer, merging what the threads found costs more than they save.
+RUNS_PER_THREAD = 20_000
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,31 @@ class Batch:
     @property
     def chains(self) -> str:
         return f"control_chains WHERE judged_at = {literal(self.judged_at)}"
+
+    @property
+    def own_events(self) -> str:
+        """Those of the judged runs. Ends in a WHERE clause."""
+        return self._events_of(f"SELECT run_key FROM {self.chains} AND depth = 0", self.rivals)
+
+    def events(self, where: str) -> str:
+        """Each event once for every `judged_run` in whose chain it is, with its `depth` there."""
+        of_members = self._events_of(f"SELECT member_key FROM {self.chains}", self.strangers)
+        return f"""(SELECT * FROM {of_members} AND ({where})) AS e
+            JOIN (SELECT run_key AS judged_run, member_key, depth FROM {self.chains}) AS links
+            ON cityHash64(run_id) = member_key"""
+
+    @property
+    def settings(self) -> str:
+        """For a query on its events."""
+        unindexed = "ignore_data_skipping_indices = 'by_run', " if self.size > RUNS_WORTH_AN_INDEX else ""
+        return f"""{unindexed}max_block_size = 4096, max_threads = {1 + self.size // RUNS_PER_THREAD},
+            join_algorithm = 'hash', query_plan_join_swap_table = 0, query_plan_optimize_join_order_limit = 0,
+            enable_join_runtime_filters = 0"""
+
+    def _events_of(self, run_keys: str, left_out: list[tuple[int, str]]) -> str:
+        """The bound on time lets ClickHouse skip all that is older."""
+        other = pair_in("run_key", "toString(agent)", left_out)
+        return f"events PREWHERE run_key IN ({run_keys}) WHERE time >= {literal(self.since)} AND NOT {other}"
 
 
 class Links(NamedTuple):

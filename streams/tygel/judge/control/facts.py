@@ -8,15 +8,13 @@ from typing import get_args
 
 from tygel.events.fields import Risk
 from tygel.events.types import CONFIGURATION_KEYS
-from tygel.judge.control import catalog
+from tygel.judge.control import catalog, duties
 from tygel.judge.control.chains import Batch
 from tygel.policy.model import Policy
 from tygel.store.database import Database
-from tygel.store.fold import RUNS_WORTH_AN_INDEX, WITH_PRECEDENCE, reported
+from tygel.store.fold import WITH_PRECEDENCE, reported
 from tygel.store.sql import literal, one_of
 
-# With fewer, merging what the threads found costs more than they save.
-RUNS_PER_THREAD = 20_000
 RISKS: tuple[Risk, ...] = get_args(Risk)
 SUBJECT_KEYS = (*CONFIGURATION_KEYS, "tenant", "task")
 # Tells an event from others, and not from its own copies.
@@ -29,7 +27,6 @@ IS_JUDGED = (
     "(type IN ('mandate', 'approval', 'action') OR (type = 'refusal' AND kind IN ('autonomy', 'mandate', 'tenant')) "
     "OR data_class != '' OR endpoint != '')"
 )
-_ROLES = ("initiator", "approver", "executor", "verifier")
 _INHERITED = (*SUBJECT_KEYS, "data_class", "endpoint")
 _COPIED = (
     *("type", "time", "arrived", "run_id", "tool", "kind", "result", "risk"),
@@ -69,47 +66,29 @@ def write_facts(database: Database, policy: Policy, batch: Batch, arrived_by: da
         "conflicts": "arraySort(arrayDistinct(arrayMap(c -> c.1, clashes)))",
         "own_mandate": f"notEmpty(bounds) AND nearest = 0 AND first_issued <= time + {literal(policy.control.grace)}",
     }
-    own_events = _events_of(f"SELECT run_key FROM {batch.chains} AND depth = 0", batch.rivals, batch.since)
-    unindexed = "ignore_data_skipping_indices = 'by_run', " if batch.size > RUNS_WORTH_AN_INDEX else ""
     database.run(
         f"""
         INSERT INTO control_events ({", ".join(columns)})
-        WITH {_APPROVALS}, {_DUTIES}, {_BOUNDS}
+        WITH {_APPROVALS}, {duties.CLASHES}, {_BOUNDS}
         SELECT {", ".join(name if sql == name else f"{sql} AS {name}" for name, sql in columns.items())}
         FROM (
             SELECT run_key, {EVENT_KEY} AS key, {", ".join(_COPIED)}, effect, target_tenant, zone,
-                {_principal("executor")} AS executed_by, {_principal("verifier")} AS verified_by,
+                {duties.principal("executor")} AS executed_by, {duties.principal("verifier")} AS verified_by,
                 break_glass AS own_break_glass,
                 {", ".join(f"toString({name}) AS own_{name}" for name in _INHERITED)}
-            FROM {own_events} AND {IS_JUDGED} AND arrived <= {literal(arrived_by)}
+            FROM {batch.own_events} AND {IS_JUDGED} AND arrived <= {literal(arrived_by)}
         ) AS judged
         LEFT JOIN (
             {WITH_PRECEDENCE}
             SELECT run_key AS reported_run, min(time) AS seen_at,
                 {", ".join(f"toString({reported(name)}) AS run_{name}" for name in _INHERITED)}
-            FROM {own_events} AND is_report GROUP BY run_key
+            FROM {batch.own_events} AND is_report GROUP BY run_key
         ) AS reports ON run_key = reported_run
         LEFT JOIN ({_chain_facts(batch)}) AS chain ON run_key = chain_run
+        LEFT JOIN ({duties.weighty(database, batch)}) AS weighed_chain ON run_key = weighed_run
         LEFT JOIN ({_answers(batch)}) AS asked ON run_key = asked_run AND intent_hash = asked_intent
-        SETTINGS {unindexed}max_block_size = 4096,
-            join_algorithm = 'hash', query_plan_join_swap_table = 0, query_plan_optimize_join_order_limit = 0,
-            enable_join_runtime_filters = 0, optimize_on_insert = 0,
-            max_threads = {1 + batch.size // RUNS_PER_THREAD}"""
+        SETTINGS {batch.settings}, optimize_on_insert = 0"""
     )
-
-
-def _events_of(run_keys: str, left_out: list[tuple[int, str]], since: datetime) -> str:
-    """Ends in a WHERE clause. The bound on time lets ClickHouse skip all that is older."""
-    other = catalog.pair_in("run_key", "toString(agent)", left_out)
-    return f"events PREWHERE run_key IN ({run_keys}) WHERE time >= {literal(since)} AND NOT {other}"
-
-
-def _chain_events(batch: Batch, where: str) -> str:
-    """Each event once for every judged run in whose chain it is."""
-    of_members = _events_of(f"SELECT member_key FROM {batch.chains}", batch.strangers, batch.since)
-    return f"""(SELECT * FROM {of_members} AND ({where})) AS e
-        JOIN (SELECT run_key AS judged_run, member_key, depth FROM {batch.chains}) AS links
-        ON cityHash64(run_id) = member_key"""
 
 
 def _chain_facts(batch: Batch) -> str:
@@ -118,33 +97,22 @@ def _chain_facts(batch: Batch) -> str:
         f"(depth, time, term, tools, tenants, zones, if(max_risk = '', {len(RISKS)}, {_rank('max_risk')}), "
         "ifNull(expires_at, time), ifNull(budget_usd, inf))"
     )
-    wrote = "type = 'action' AND effect = 'write' AND result != 'denied'"
     return f"""
         SELECT judged_run AS chain_run, CAST(groupArrayIf({term}, type = 'mandate'), {literal(f"Array({_TERM})")})
                 AS terms,
             minIfOrNull(time, depth = 0 AND decision = 'approved') AS first_approved,
-            arrayFilter(d -> d.2 NOT IN ('', 'unknown'), arrayConcat({", ".join(map(_holders, _ROLES))})) AS roles
-        FROM {_chain_events(batch, f"type = 'mandate' OR initiator != '' OR decision = 'approved' OR ({wrote})")}
+            {duties.first_held()} AS roles
+        FROM {batch.events(f"type = 'mandate' OR {duties.HOLDS_A_ROLE}")}
         GROUP BY judged_run"""
-
-
-def _holders(role: str) -> str:
-    firsts = f"minMapIf([{_principal(role)}], [time], {role} != '')"
-    return f"arrayMap((principal, since) -> ('{role}', principal, since), {firsts}.1, {firsts}.2)"
-
-
-def _principal(role: str) -> str:
-    """Directories do not tell names apart by case, so neither may this."""
-    return f"lower(trimBoth({role}))"
 
 
 def _answers(batch: Batch) -> str:
     """Decisions by intent. They are all listed under '' too, for the actions that do not say which intent they ran."""
-    answer = f"(depth, time, decision, ifNull(expires_at, time), {_principal('approver')})"
+    answer = f"(depth, time, decision, ifNull(expires_at, time), {duties.principal('approver')})"
     return f"""
         SELECT judged_run AS asked_run, arrayJoin([intent_hash, '']) AS asked_intent,
             CAST(groupArray({answer}), {literal(f"Array({_ANSWER})")}) AS answers
-        FROM {_chain_events(batch, "decision IN ('approved', 'denied')")}
+        FROM {batch.events("decision IN ('approved', 'denied')")}
         GROUP BY asked_run, asked_intent"""
 
 
@@ -154,20 +122,6 @@ _APPROVALS = """
     arrayMax(arrayMap(a -> a.time, arrayFilter(a -> a.decision = 'denied' AND a.depth = 0 AND a.time <= time, answers)))
         AS denied_at,
     arrayFilter(a -> a.depth = 0 AND a.time > denied_at, approved) AS standing"""
-
-# A duty is (role, principal, since). This action's own are held against all in the chain: the initiators, and whoever
-# approved, executed or verified before it. Two duties that both belong to other steps are those steps' business.
-# With no executor reported, an agent that approves its own action is taken to have executed it.
-_DUTIES = """
-    arrayFirst(name -> name = lower(agent) OR name = concat('agent:', lower(agent)),
-        arrayMap(a -> a.approver, approved)) AS self_approver,
-    arrayFilter(d -> risk IN ('high', 'critical') AND d.2 NOT IN ('', 'unknown'), arrayConcat(
-        [('executor', if(executed_by = '', self_approver, executed_by), time), ('verifier', verified_by, time)],
-        arrayMap(a -> ('approver', a.approver, a.time), approved))) AS own_duties,
-    arrayConcat(own_duties,
-        arrayFilter(d -> notEmpty(own_duties) AND (d.1 = 'initiator' OR d.3 <= time), roles)) AS duties,
-    arrayFlatten(arrayMap(own -> arrayMap(d -> (concat(least(d.1, own.1), ' ', greatest(d.1, own.1), ' ', d.2), d.3),
-        arrayFilter(d -> d.2 = own.2 AND d.1 != own.1, duties)), own_duties)) AS clashes"""
 
 # An action is held to its run's terms, or with none, to those of the nearest ancestor that has any. A run's mandate is
 # whole with its last term, which is held to the nearest ancestor's. Of those terms, the ones issued before it count.

@@ -26,7 +26,10 @@ def why(check: str, event: Mapping[str, Any]) -> str:
         case "duties_not_separated":
             pairs = (conflict.split(" ", 2) for conflict in event["conflicts"])
             both = "; ".join(f"{principal} is both {one} and {other}" for one, other, principal in pairs)
-            return f"{tool} is {event['risk']} risk, and {both}"
+            at_stake = (
+                f"is {event['risk']} risk" if event["risk"] in ("high", "critical") else "verifies a high-risk write"
+            )
+            return f"{tool} {at_stake}, and {both}"
         case "outside_mandate" if not event["beyond"]:
             return f"{tool} was used with no mandate"
         case "outside_mandate":
