@@ -19,6 +19,8 @@ LARGE_CHANGE = ANY_CHANGE[ANY_CHANGE >= 3]
 SECONDS_PER_YEAR = 31_536_000
 # One bucket can supply at most this share of the evidence for an alarm.
 CLIP_SHARE = 1 / 4
+# A bet gets all of that from this odds ratio up, or where a healthy bucket has this many bad runs.
+FULL_CLIP_ODDS, FULL_CLIP_BAD_RUNS = 3, 10
 # An idle series saves up its stakes for at most this long.
 LONGEST_GAP = 3600
 
@@ -57,11 +59,12 @@ def stake_after(unit_stake: Floats, gap: Floats, width: float) -> Floats:
 
 
 def growth_of(tallies: Tallies, unit_stake: Floats, odds: Floats) -> Floats:
-    """A bet on a small change is slow to lose again what a burst gave it, so its clip is tighter."""
+    """Where bad runs are few, a bet on a small change is slow to lose what a burst gave it, so its clip is tighter."""
     growth = log_likelihood_ratios(tallies.n, tallies.k, tallies.healthy, odds)
     growth /= tallies.dispersion[:, None]
     clip = -np.log(unit_stake) * CLIP_SHARE * tallies.clips
-    np.minimum(growth, np.outer(np.minimum(1, odds / 3), clip).T, out=growth)
+    share = np.add.outer(odds / FULL_CLIP_ODDS, tallies.n * tallies.healthy / (FULL_CLIP_BAD_RUNS * tallies.dispersion))
+    np.minimum(growth, (np.minimum(share, 1, out=share) * clip).T, out=growth)
     return np.exp(growth, out=growth)
 
 
