@@ -2,7 +2,7 @@ import statistics
 
 from tests.support.engine import Engine, only, replayed
 from tests.support.events import at, event, run, traffic
-from tygel.judge.rates import lane, reference
+from tygel.judge.rates import cells, lane, reference
 
 FAILING = "{name: failing, kind: limit, metric: failure, max_rate: 0.05, revoke_to: recommend_only}"
 DRIFT = "{name: worse, kind: drift, metric: failure, factor: 2, revoke_to: shadow}"
@@ -137,3 +137,21 @@ def test_a_shorter_bucket_finds_a_jump_sooner(database):
     events = traffic(0, HOUR, 2, 0.03) + traffic(HOUR, 1.5 * HOUR, 2, 0.8)
     times = {t.rule: t.time for t in replayed(database, events, only(DRIFT, quick)).triggers}
     assert times["quick"] < at(HOUR + 180) and times["worse"] > at(HOUR + 900)
+
+
+def test_an_alarm_on_a_whole_fleet_reads_no_more_rows_for_its_wait_when_history_is_longer(new_database, monkeypatch):
+    sizes, query = [], cells.CellReader.query
+
+    def noting_size(reader, sql, columns=None):
+        found = query(reader, sql, columns)
+        sizes.extend([len(found)] if "step" in found.table.column_names else [])
+        return found
+
+    monkeypatch.setattr(cells.CellReader, "query", noting_size)
+    rule = only("{name: failing, kind: limit, metric: failure, max_rate: 0.05, by: [environment]}")
+    for hours in (1, 12):
+        shapes = ((-hours * HOUR, 0, 100, 0), (0, 290, 5, 1))
+        events = [e for number in range(5) for shape in shapes for e in traffic(*shape, agent=f"agent-{number}")]
+        assert [t.rule for t in replayed(new_database(), events, rule).triggers] == ["failing"]
+    short, long = sizes
+    assert short == long
