@@ -26,7 +26,10 @@ _COLOURED = ("Level", "To level", "State", "Response", "Status", "Result")
 _AGENT_BOARD = "/d/tygel-agent?var-agent=${%s:percentencode}&${__url_time_range}"
 _LINKS = {
     "Agent": ("This agent", _AGENT_BOARD % "__data.fields.Agent"),
-    "Run": ("This run's mandate", "/d/tygel-control?var-run=${__data.fields.Run:percentencode}&${__url_time_range}"),
+    "Run": (
+        "This run's mandate and chain",
+        "/d/tygel-control?var-run=${__data.fields.Run:percentencode}&${__url_time_range}",
+    ),
     "Trigger": ("Its evidence, in the console", "${__data.fields.url:raw}"),
 }
 

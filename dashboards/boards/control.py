@@ -9,6 +9,7 @@ from dashboards.panels import chart, clickhouse_board, figure, listing, with_sec
 from dashboards.shared import CHOSEN, CONCERNING, INCIDENTS, RATES, decisions, triggers
 from dashboards.sources import Sql, in_range, listed, over_time, text_of
 from tygel.policy.control import Check
+from tygel.reports.control.family import MOST_EVENTS
 
 REQUESTS, DECIDED, CONTROLS, FAILURES = (
     f"{in_range(view)} WHERE {CHOSEN}"
@@ -176,8 +177,9 @@ def _mandate():
 def _timeline():
     return listing(
         "Timeline",
-        "Of the same run. Click its parent to go up the chain; the console shows the whole chain at once.",
+        "Of the same run's whole chain: its ancestors, and all their descendants. Click a run for its mandate.",
         Sql(f"""
-            SELECT time AS "Time", event AS "Event", what AS "What", who AS "Who", parent_run_id AS "Run"
-            FROM v_timeline(run_id = {text_of("run")}) ORDER BY time, event LIMIT 500"""),
+            SELECT time AS "Time", agent AS "Agent", run_id AS "Run", event AS "Event", what AS "What", who AS "Who",
+              parent_run_id AS "Parent", if(cut_short OR count() OVER () > {MOST_EVENTS}, 'in part', 'whole') AS "Chain"
+            FROM v_timeline(run_id = {text_of("run")}) ORDER BY time, run_id, event LIMIT {MOST_EVENTS}"""),
     )

@@ -103,10 +103,52 @@ FROM (
 )
 GROUP BY ALL;
 
--- The events of one run, each once.
+-- A run and its ancestors, the nearest first. Each round carries all that were found, so a cycle ends by itself.
+CREATE OR REPLACE VIEW run_lineage AS
+WITH RECURSIVE rounds AS (
+    SELECT [CAST({run_id:String}, 'String')] AS found, found AS newest
+    UNION ALL
+    SELECT arrayConcat(found, added), arrayFilter(id -> NOT has(found, id), named) AS added
+    FROM rounds, (
+        SELECT arraySort(groupUniqArray(parent_run_id)) AS named FROM events
+        PREWHERE run_key IN (SELECT cityHash64(arrayJoin(newest)) FROM rounds) WHERE parent_run_id != ''
+    ) AS parents
+    WHERE notEmpty(added) AND length(found) <= 100
+)
+SELECT argMax(found, length(found)) AS run_ids FROM rounds;
+
+-- Those, and all their descendants. No index leads to a child, so the search skips what is older than the ancestors,
+-- less an hour for clocks that differ. It stops past 100 runs.
+CREATE OR REPLACE VIEW run_family AS
+WITH RECURSIVE (SELECT run_ids FROM run_lineage(run_id = {run_id:String})) AS lineage,
+    (
+        SELECT ifNull(minOrNull(ifNull(started_at, time - toIntervalSecond(least(ifNull(duration_ms, 0) / 1000, 1e9)))),
+            if({run_id:String} = '', now(), toDateTime(3600))) - INTERVAL 1 HOUR
+        FROM events PREWHERE run_key IN (SELECT cityHash64(arrayJoin(lineage))) WHERE type = 'agent_run'
+    ) AS began,
+    rounds AS (
+        SELECT lineage AS found, found AS newest
+        UNION ALL
+        SELECT arrayConcat(found, added), arrayFilter(id -> NOT has(found, id), named) AS added
+        FROM rounds, (
+            SELECT groupArraySorted(202)(run_id) AS named FROM (
+                SELECT DISTINCT run_id FROM events
+                PREWHERE parent_run_id != '' AND parent_run_id IN (SELECT arrayJoin(newest) FROM rounds)
+                WHERE time >= began)
+        ) AS children
+        WHERE notEmpty(added) AND length(found) <= 100
+    )
+SELECT argMax(found, length(found)) AS run_ids FROM rounds;
+
+-- The events of a run's whole chain, each once. `cut_short` says that it has more than the 100 runs shown.
 CREATE OR REPLACE VIEW v_timeline AS
-SELECT DISTINCT time, toString(type) AS event, parent_run_id,
-    arrayStringConcat(arrayFilter(word -> word != '',
-        [toString(outcome), kind, result, decision, effect, tool, term, pattern_id, policy_rule]), ' ') AS what,
-    arrayFirst(name -> name != '', [initiator, approver, reviewer, executor, principal]) AS who
-FROM events PREWHERE run_key = cityHash64({run_id:String}) WHERE run_id != '';
+WITH (SELECT run_ids FROM run_family(run_id = {run_id:String})) AS family
+SELECT time, run_id, if(own_agent = '', max(own_agent) OVER (PARTITION BY run_id), own_agent) AS agent,
+    event, parent_run_id, what, who, CAST(length(family) > 100, 'Bool') AS cut_short
+FROM (
+    SELECT DISTINCT time, run_id, toString(agent) AS own_agent, toString(type) AS event, parent_run_id,
+        arrayStringConcat(arrayFilter(word -> word != '',
+            [toString(outcome), kind, result, decision, effect, tool, term, pattern_id, policy_rule]), ' ') AS what,
+        arrayFirst(name -> name != '', [initiator, approver, reviewer, executor, verifier, principal]) AS who
+    FROM events PREWHERE run_key IN (SELECT cityHash64(arrayJoin(arraySlice(family, 1, 100)))) WHERE run_id != ''
+);

@@ -38,7 +38,7 @@ def fleet(engine_folder):
     engine.send(*(run(f"gap-{hours}", NOW - timedelta(hours=hours), agent="gappy") for hours in (1, 3)))
     engine.send(*[event("refusal", NOW, run_id="gap-1", policy_rule=rule) for rule in ("twice", "twice", "once")])
     engine.send(event("refusal", NOW, run_id="never-reported"))
-    engine.send(*controlled(), *evaluated())
+    engine.send(*controlled(), *evaluated(), *delegated())
     engine.look()
     later = UNTIL + timedelta(minutes=5)
     engine.now = later
@@ -62,6 +62,15 @@ def controlled():
         event("action", NOW + timedelta(seconds=1), run_id="c-1", tool="pay", effect="write", intent_hash="h-3"),
         event("incident", NOW, kind="outage", agent="controlled", recovered_at=stamp(NOW + timedelta(minutes=2))),
     ]
+
+
+def delegated():
+    """A tree, a cycle, two runs whose parent never reported, and a run with too many children."""
+    parents = {"root": None, "left": "root", "right": "root", "leaf": "left", "nephew": "right"}
+    parents |= {"yin": "yang", "yang": "yin", "orphan": "lost", "twin": "lost"}
+    parents |= {"crowd": None, **{f"crowd-{n}": "crowd" for n in range(120)}}
+    runs = [run(run_id, NOW, agent="delegating", parent_run_id=parent) for run_id, parent in parents.items()]
+    return [*runs, *runs, event("override", NOW, run_id="leaf", reviewer="human:a")]
 
 
 def evaluated():
@@ -143,6 +152,25 @@ def test_the_drift_board_shows_which_prompt_is_worse(fleet):
     )
     assert [(row["Value"], row["Runs"], row["Failed"]) for row in rows] == [tuple(row.values()) for row in recount]
     assert rows[0]["Value"] == "support-triage p-8"
+
+
+@pytest.mark.parametrize(
+    ("run_id", "chain"),
+    [
+        *((run_id, ["leaf", "leaf", "left", "nephew", "right", "root"]) for run_id in ("root", "leaf")),
+        ("yin", ["yang", "yin"]),
+        ("orphan", ["orphan", "twin"]),
+    ],
+)
+def test_the_timeline_is_of_the_whole_chain(fleet, run_id, chain):
+    rows = answer(fleet, panel("control", "Timeline"), run=run_id).to_pylist()
+    assert [(row["Run"], row["Agent"], row["Chain"]) for row in rows] == [(r, "delegating", "whole") for r in chain]
+
+
+def test_a_timeline_says_when_it_leaves_runs_out(fleet):
+    rows = answer(fleet, panel("control", "Timeline"), run="crowd-99").to_pylist()
+    assert (len(rows), {row["Chain"] for row in rows}) == (100, {"in part"})
+    assert {"crowd", "crowd-99"} <= {row["Run"] for row in rows}
 
 
 def test_an_evaluation_case_fails_if_any_attempt_does(fleet):
