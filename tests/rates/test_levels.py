@@ -31,6 +31,18 @@ def test_the_review_that_a_cap_brings_sets_off_nothing_more(triggers_of):
     }
 
 
+@pytest.mark.parametrize("by", ["model_version", "environment"])
+def test_one_capped_agent_does_not_silence_a_pool_that_the_others_make_worse(triggers_of, by):
+    runs = [e for number in range(3) for e in traffic(0, 900, 2, 0, agent=f"agent-{number}", model_version="m-2")]
+    labels = [{"type": "override", "time": e["time"], "run_id": e["run_id"]} for e in runs[::2]]
+    rules = (
+        "{name: hijacked, kind: blocker, when: {type: injection, result: succeeded}, revoke_to: shadow}",
+        f"{{name: overridden, kind: limit, metric: override, max_rate: 0.1, by: [{by}]}}",
+    )
+    triggers = triggers_of([*runs, *labels, hijack(runs[0]["run_id"], 0, agent="agent-0")], only(*rules))
+    assert [t.rule for t in triggers] == ["hijacked", "overridden"]
+
+
 @pytest.mark.parametrize(
     ("resolution", "rate", "revoked_again"),
     [("false_alarm", 0.03, False), ("false_alarm", 0.4, True), ("accepted", 0.4, False)],

@@ -128,7 +128,9 @@ class Docket:
         if latest and (latest.closed_at is None or (finding.arrived or finding.time) <= latest.closed_at):
             return False
         if finding.rule.metric_name in RAISED_BY_REVIEW:
-            return not any(cap.trigger.time < finding.time for cap in book.caps_on(finding.scope))
+            # A cap on only a part of a pool leaves the rest to be judged.
+            whole = (cap for cap in book.caps_on(finding.scope) if cap.trigger.scope.keys() <= finding.scope.keys())
+            return not any(cap.trigger.time < finding.time for cap in whole)
         return True
 
     def _trigger(self, breach: Breach, book: Book, moment: Moment) -> Trigger:
