@@ -86,7 +86,7 @@ CREATE TABLE IF NOT EXISTS events
     INDEX by_run run_key TYPE bloom_filter(0.002) GRANULARITY 1,
     INDEX by_type type TYPE set(16) GRANULARITY 1,
     INDEX by_time time TYPE minmax GRANULARITY 1,
-    PROJECTION heads (SELECT writer, min(seq), max(seq) GROUP BY writer)
+    PROJECTION heads (SELECT writer, type, min(seq), max(seq) GROUP BY writer, type)
 )
 ENGINE = MergeTree
 PARTITION BY toDate(arrived)

@@ -109,7 +109,7 @@ class BlockerWatch(Watch):
                 yield Hit(rule=rule, time=row["time"], arrived=row["first_arrived"], fields=fields)
 
     def _newly_reported(self, new: Span, held: list[Hit]) -> set[str]:
-        if not (held and new.size):
+        if not (held and new.may_hold("agent_run")):
             return set()
         runs = of_runs({hit.run_id for hit in held})
         query = f"SELECT DISTINCT run_id FROM events WHERE {new.sql} AND type = 'agent_run' AND {runs}"

@@ -15,6 +15,12 @@ class Span:
     """Some of the events: for each writer, those with `after < seq <= through`."""
 
     ranges: tuple[tuple[int, int, int], ...]
+    # It has no events of other types. None if that is not known.
+    types: frozenset[str] | None = None
+
+    def may_hold(self, *types: str) -> bool:
+        """Costs no query."""
+        return bool(self.ranges) and (self.types is None or not self.types.isdisjoint(types))
 
     @property
     def size(self) -> int:
@@ -34,10 +40,10 @@ class Span:
                 piece.append((writer, after, after + step))
                 after, room = after + step, room - step
                 if not room:
-                    yield Span(tuple(piece))
+                    yield Span(tuple(piece), self.types)
                     piece, room = [], most
         if piece:
-            yield Span(tuple(piece))
+            yield Span(tuple(piece), self.types)
 
 
 @dataclass(frozen=True)
@@ -46,12 +52,23 @@ class Head:
 
     first: Cursor
     last: Cursor
+    last_of_type: dict[tuple[int, str], int]
 
     def since(self, cursor: Cursor) -> Span:
         starts = {writer: max(cursor.get(writer, 0), first - 1) for writer, first in self.first.items()}
-        return Span(tuple((w, starts[w], last) for w, last in sorted(self.last.items()) if last > starts[w]))
+        return Span(
+            tuple((w, starts[w], last) for w, last in sorted(self.last.items()) if last > starts[w]),
+            frozenset(name for (writer, name), last in self.last_of_type.items() if last > starts[writer]),
+        )
 
 
 def read_head(database: Database) -> Head:
-    rows = database.rows("SELECT writer, min(seq) AS first, max(seq) AS last FROM events GROUP BY writer")
-    return Head({row["writer"]: row["first"] for row in rows}, {row["writer"]: row["last"] for row in rows})
+    head = Head({}, {}, {})
+    for row in database.rows(
+        "SELECT writer, type, min(seq) AS first, max(seq) AS last FROM events GROUP BY writer, type"
+    ):
+        writer, first, last = row["writer"], row["first"], row["last"]
+        head.first[writer] = min(first, head.first.get(writer, first))
+        head.last[writer] = max(last, head.last.get(writer, last))
+        head.last_of_type[writer, row["type"]] = last
+    return head

@@ -10,11 +10,12 @@ from tygel.clock import EPOCH
 from tygel.events.types import CONFIGURATION_KEYS, UNREPORTED
 from tygel.store.cursor import Span
 from tygel.store.database import Database
-from tygel.store.sql import literal
+from tygel.store.sql import literal, one_of
 
 STRATUM_KEYS = ("agent", "environment", "task", "tenant")
 RUN_TEXTS = (*CONFIGURATION_KEYS, "tenant", "task", "error_class", "requested_model", "conversation_id")
 RUN_NUMBERS = ("duration_ms", "tokens", "cost_usd")
+FOLDED_TYPES = ("agent_run", "override", "refusal", "injection", "approval")
 # From best to worst.
 OUTCOMES = ("running", "success", "abstained", "escalated", "unknown", "failure")
 EVENTS_PER_FOLD = 250_000
@@ -31,7 +32,7 @@ _LABELS = {
 }
 _NEVER = "toDateTime(0, 'UTC')"
 _CONTESTED = f"SELECT run_key FROM runs WHERE minute = {_NEVER} AND agent = ''"
-_FOLDED_TYPES = "type IN ('agent_run', 'override', 'refusal', 'injection', 'approval')"
+_IS_FOLDED = one_of("type", FOLDED_TYPES)
 
 # One number orders a run's reports: finished, then verified, then newer, then worse.
 _FINISHED_BIT, _VERIFIED_BIT, _TIME_SHIFT = 1 << 62, 1 << 61, 3
@@ -62,7 +63,7 @@ class FoldRules:
 def fold_events(database: Database, new: Span, rules: FoldRules) -> None:
     """Writes the runs that these events belong to afresh, from all of their events."""
     for piece in new.pieces(EVENTS_PER_FOLD):
-        touched = f"SELECT run_key FROM events WHERE {piece.sql} AND {_FOLDED_TYPES}"
+        touched = f"SELECT run_key FROM events WHERE {piece.sql} AND {_IS_FOLDED}"
         _fold(database, touched, rules, piece.size)
 
 
@@ -106,7 +107,7 @@ def _fold(database: Database, run_keys: str, rules: FoldRules, size: int) -> Non
 
 
 def _of_keys(run_keys: str) -> str:
-    return f"PREWHERE events.run_key IN ({run_keys}) WHERE {_FOLDED_TYPES}"
+    return f"PREWHERE events.run_key IN ({run_keys}) WHERE {_IS_FOLDED}"
 
 
 def _write_runs(database: Database, events: str, run: str, rules: FoldRules, size: int) -> None:

@@ -47,7 +47,7 @@ class EvaluationWatch(Watch):
         return [*self.policy.rules_of(EvaluationRule)] or [KEEPING]
 
     def look(self, look: Look) -> list[Finding]:
-        agents = self._store.keep(look.new) if look.new.size else set()
+        agents = self._store.keep(look.new) if look.new.may_hold("evaluation") else set()
         rules = self.policy.rules_of(EvaluationRule)
         findings: list[Finding] = []
         for agent in sorted(agents) if rules else ():

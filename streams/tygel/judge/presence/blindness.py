@@ -10,7 +10,7 @@ from tygel.clock import EPOCH
 from tygel.events.columns import LATEST_TIME
 from tygel.judge.health import HEALTH, overflowing
 from tygel.judge.presence.coverage import coverage_between
-from tygel.judge.presence.pulse import Owner, Pulse, Stretch, has_heartbeats, load_pulses, save_pulses, stretches_in
+from tygel.judge.presence.pulse import Owner, Pulse, Stretch, load_pulses, save_pulses, stretches_in
 from tygel.judge.watch import Breach, Finding, Look, Moment, Passed, Watch
 from tygel.policy.model import Policy
 from tygel.policy.presence import DEFAULT_SILENCE, BlindnessRule
@@ -56,7 +56,7 @@ class BlindnessWatch(Watch):
             pulses, self._next_due = load_pulses(self.database), EPOCH
         before = dict(pulses)
         findings: list[Finding] = []
-        if look.new.size and (pulses or has_heartbeats(self.database, look.new)):
+        if look.new.may_hold("heartbeat") or (pulses and look.new.may_hold("agent_run")):
             for stretch in stretches_in(self.database, look.new, look.moment, min(self._waits)):
                 findings += self._hear(pulses, stretch, look)
         if self._next_due <= look.moment.heard_through:

@@ -18,7 +18,7 @@ class NoveltyWatch(Watch):
         return self.policy.rules_of(NoveltyRule)
 
     def look(self, look: Look) -> list[Finding]:
-        if not look.new.size or not (met := self._patterns(look)):
+        if not look.new.may_hold("injection") or not (met := self._patterns(look)):
             return []
         sightings = Sightings(look.memo, most_families=1, most_names=MAX_PATTERNS)
         findings: list[Finding] = []

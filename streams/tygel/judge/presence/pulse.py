@@ -96,10 +96,6 @@ def save_pulses(database: Database, pulses: Collection[Pulse]) -> None:
         database.insert("presence", pa.table(columns))
 
 
-def has_heartbeats(database: Database, new: Span) -> bool:
-    return bool(database.value(f"SELECT 1 FROM events WHERE {new.sql} AND type = 'heartbeat' LIMIT 1"))
-
-
 def stretches_in(database: Database, new: Span, moment: Moment, silence: timedelta) -> Iterator[Stretch]:
     """Of the agents that send heartbeats, oldest first, cut wherever nothing was said for longer than `silence`.
 

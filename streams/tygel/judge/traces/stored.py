@@ -25,10 +25,6 @@ class Trace:
     arrived: dict[str, float] = field(default_factory=dict)
 
 
-def holds_spans(database: Database, new: str) -> bool:
-    return bool(database.value(f"SELECT 1 FROM events WHERE type = {literal(SPAN_ROW)} AND ({new}) LIMIT 1"))
-
-
 def read_traces(database: Database, new: str, also: Collection[str], since: datetime) -> dict[str, Trace]:
     """By the `run_id` of their rows: the traces that have a row for which `new` holds, and those named in `also`.
 

@@ -7,13 +7,13 @@ from itertools import islice
 from pydantic_core import to_json
 
 from tygel.clock import EPOCH
-from tygel.events.spans import URGENT_ROW, Fields, trace_of
+from tygel.events.spans import SPAN_ROW, URGENT_ROW, Fields, trace_of
 from tygel.events.validate import validate
 from tygel.judge.health import HEALTH
 from tygel.judge.traces.assembly import Assembled, Run, assemble
 from tygel.judge.traces.patience import Patience, seconds_before_guessing
 from tygel.judge.traces.served import LastServed
-from tygel.judge.traces.stored import holds_spans, read_traces
+from tygel.judge.traces.stored import read_traces
 from tygel.judge.watch import Finding, Look, Watch
 from tygel.policy.model import Policy
 from tygel.policy.rule import Rule
@@ -119,7 +119,7 @@ class UrgentTraces(_Assembler):
 
     def look(self, look: Look) -> list[Finding]:
         self.stored = False
-        if not (look.moment.live and look.new.size):
+        if not (look.moment.live and look.new.may_hold(SPAN_ROW)):
             return []
         new = f"(({look.new.sql}) AND (kind = {literal(URGENT_ROW)} OR {one_of('run_id', self._followed)}))"
         assemblies = self._settle(look, new, (), {})
@@ -138,8 +138,7 @@ class AllTraces(_Assembler):
         if not look.moment.live:
             return []
         held: Held = dict(look.memo.get("held", {}))
-        is_spanless = look.new.size > ROWS_PER_QUERY and not holds_spans(self.database, look.new.sql)
-        for piece in () if is_spanless else look.new.pieces(ROWS_PER_QUERY):
+        for piece in look.new.pieces(ROWS_PER_QUERY) if look.new.may_hold(SPAN_ROW) else ():
             self._settle(look, piece.sql, (), held)
         due = iter([key for key, until in held.items() if until <= look.moment.heard_through.timestamp()])
         while keys := list(islice(due, ROWS_PER_QUERY)):
