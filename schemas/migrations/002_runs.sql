@@ -10,6 +10,8 @@ CREATE TABLE IF NOT EXISTS runs
     run_id String,
     folded_at DateTime64(6, 'UTC'),
     moved UInt8,
+    -- An earlier fold may have given the run another minute, configuration or tenant.
+    recast Bool,
     arrived DateTime64(6, 'UTC'),
     started DateTime64(6, 'UTC'),
     seen_at DateTime64(6, 'UTC'),
@@ -67,8 +69,7 @@ CREATE TABLE IF NOT EXISTS configurations
     data_version String,
     runtime_version String,
     first_seen SimpleAggregateFunction(min, DateTime64(6, 'UTC')),
-    last_seen SimpleAggregateFunction(max, DateTime64(6, 'UTC')),
-    last_arrived SimpleAggregateFunction(max, DateTime64(6, 'UTC'))
+    registered_at SimpleAggregateFunction(max, DateTime64(6, 'UTC'))
 )
 ENGINE = AggregatingMergeTree
 ORDER BY (agent, environment, agent_version, model_version, prompt_version, tool_version, policy_version,
@@ -85,11 +86,23 @@ CREATE TABLE IF NOT EXISTS strata
     task String,
     tenant String,
     first_seen SimpleAggregateFunction(min, DateTime64(6, 'UTC')),
+    registered_at SimpleAggregateFunction(max, DateTime64(6, 'UTC'))
+)
+ENGINE = AggregatingMergeTree
+ORDER BY (agent, environment, task, tenant, stratum_id)
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1,
+    old_parts_lifetime = 30, auto_statistics_types = '';
+
+-- The latest run of each member of `configurations` and `strata`. Every look writes here, so the rows are kept narrow.
+CREATE TABLE IF NOT EXISTS activity
+(
+    dimension LowCardinality(String),
+    member UInt64 CODEC(NONE),
     last_seen SimpleAggregateFunction(max, DateTime64(6, 'UTC')),
     last_arrived SimpleAggregateFunction(max, DateTime64(6, 'UTC'))
 )
 ENGINE = AggregatingMergeTree
-ORDER BY (agent, environment, task, tenant, stratum_id)
+ORDER BY (dimension, member)
 SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1,
     old_parts_lifetime = 30, auto_statistics_types = '';
 

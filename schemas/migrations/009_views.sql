@@ -2,8 +2,10 @@
 
 CREATE OR REPLACE VIEW v_configurations AS
 SELECT configuration_id, agent, environment, agent_version, model_version, prompt_version, tool_version,
-    policy_version, data_version, runtime_version, min(first_seen) AS first_run, max(last_seen) AS last_run
+    policy_version, data_version, runtime_version, min(first_seen) AS first_run,
+    greatest(first_run, max(last_seen)) AS last_run
 FROM configurations
+LEFT JOIN (SELECT member, last_seen FROM activity WHERE dimension = 'configurations') AS active ON configuration_id = member
 GROUP BY ALL;
 
 CREATE OR REPLACE VIEW v_rates AS

@@ -118,8 +118,8 @@ def _runs_in_lifetime(database: Database, scope: Scope) -> str:
     own = within({key: value for key, value in scope.items() if key in CONFIGURATION_KEYS})
     overflow = f"{one_of('agent', [scope['agent'], OVERFLOW])} AND model_version = {literal(OVERFLOW)}"
     [life] = database.rows(
-        f"""SELECT minOrNull(first_seen) AS first, maxOrNull(last_seen) AS last FROM configurations
-        WHERE {own} OR {overflow}"""
+        f"""SELECT minOrNull(first_seen) AS first, maxOrNull(last_seen) AS last
+        FROM ({CONFIGURATIONS.select(f"{own} OR {overflow}")})"""
     )
     return f"{runs_of(scope, life['first'])} AND minute <= {literal(life['last'])}" if life["first"] else "false"
 

@@ -128,7 +128,7 @@ def _date_by_arrival(database: Database, rows: list[Row], now: datetime) -> None
     if not (ahead := [row for row in rows if row["last_seen"] > horizon]):
         return
     keys = ", ".join(CONFIGURATIONS.keys)
-    registered = f"{CONFIGURATIONS.select()} HAVING last_seen > {literal(horizon)}"
+    registered = f"{CONFIGURATIONS.select()} WHERE last_seen > {literal(horizon)}"
     found = database.rows(
         f"""SELECT {keys}, maxIf(least(bucket + {BUCKET_SECONDS}, arrived) AS at, at <= {literal(horizon)}) AS seen
         FROM counts JOIN ({registered}) AS registered USING configuration_id GROUP BY {keys}"""

@@ -62,7 +62,7 @@ def rates_over(
     for name in metrics:
         columns |= {f"k_{name}": f"{name}_k", f"n_{name}": "runs" if METRICS[name].n == "true" else f"{name}_n"}
     seconds = int(period.step.total_seconds())
-    named = f"JOIN ({CONFIGURATIONS.select()}) AS named USING configuration_id" if by else ""
+    named = f"JOIN ({CONFIGURATIONS.members()}) AS named USING configuration_id" if by else ""
     found = defaultdict(list)
     for row in database.rows(
         f"""SELECT {", ".join((*by, "step", *(f"sum({column}) AS {name}" for name, column in columns.items())))}

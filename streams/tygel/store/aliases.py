@@ -69,7 +69,7 @@ class ServedModels:
         changed = [row["agent"] for row in sizes if row["size"] != len(self._rosters.get(row["agent"], ()))]
         found: dict[str, list[Scope]] = {}
         of_changed = f"agent IN (SELECT arrayJoin(CAST({literal(changed)}, 'Array(String)')))"
-        for row in self._database.rows(CONFIGURATIONS.select(of_changed) + " ORDER BY first_seen"):
+        for row in self._database.rows(CONFIGURATIONS.members(of_changed) + " ORDER BY first_seen"):
             found.setdefault(row["agent"], []).append(configuration_of(row))
         kept = {row["agent"]: self._rosters.get(row["agent"], Roster()) for row in sizes}
         self._rosters = kept | {agent: Roster().extended(configurations) for agent, configurations in found.items()}

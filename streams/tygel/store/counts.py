@@ -1,6 +1,7 @@
 """Counts runs by configuration, tenant and five minutes, for reports and dashboards."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
 
@@ -8,14 +9,15 @@ from tygel.policy.rates import RateRule
 from tygel.store.database import Database, Row
 from tygel.store.fold import stamp
 from tygel.store.metrics import MEASURES, METRICS, Metric, filters_of
-from tygel.store.registry import CONFIGURATIONS, OVERFLOW, STRATA
-from tygel.store.sql import all_of, any_of
+from tygel.store.registry import CONFIGURATIONS, OVERFLOW, Registry
+from tygel.store.sql import all_of, any_of, one_of
 from tygel.store.thresholds import JOIN_THRESHOLDS
 
 BUCKET_SECONDS = 300
 # Buckets this close together are recounted as one range, to keep the statement short.
 _NEIGHBOURHOOD = 3600 * 24
 _MOST_BUCKETS = 200
+_CELL = "cell_bucket, cell_configuration, cell_tenant"
 
 
 def _sums(rules: Sequence[RateRule]) -> dict[str, str]:
@@ -38,32 +40,77 @@ def _bad(metric: Metric, rules: Sequence[RateRule]) -> str:
 _SUMS = tuple(_sums(()))
 
 
-def recount(database: Database, buckets: list[int], rules: Sequence[RateRule], not_before: datetime) -> None:
-    """Writes these buckets' counts afresh, with zeros for cells that their runs have left."""
-    if not buckets:
-        return
-    ranges = list(_ranges(sorted(buckets)))
+@dataclass(frozen=True)
+class Change:
+    """Some runs that may count differently than they did."""
+
+    # A condition on `runs`, without FINAL.
+    runs: str
+    buckets: list[int]
+    # Whether any may have left the cell in which it was counted.
+    recast: bool
+    # By ClickHouse's clock.
+    surveyed_at: datetime
+
+
+def survey(database: Database, runs: str) -> Change:
+    [found] = database.rows(
+        f"""SELECT groupUniqArray(toInt64(toStartOfFiveMinutes(minute))) AS buckets, max(recast) AS any_recast,
+            now64(6, 'UTC') AS now
+        FROM runs WHERE {runs}"""
+    )
+    return Change(runs, sorted(found["buckets"]), found["any_recast"], found["now"])
+
+
+def recount(
+    database: Database,
+    change: Change,
+    configurations: Registry,
+    strata: Registry,
+    rules: Sequence[RateRule],
+    not_before: datetime,
+) -> None:
+    """In the change's buckets, writes the counts of the configurations that it touched afresh.
+
+    Nothing says which cell a run has left, but a run keeps its agent. So all the cells of such an agent are written,
+    with zeros for those that are empty now.
+    """
+    ranges = list(_ranges(change.buckets))
 
     def in_buckets(column: str) -> str:
         return any_of(f"{column} >= {first} AND {column} < {last + BUCKET_SECONDS}" for first, last in ranges)
 
+    sums, unsettled = _sums(rules), _unsettled(change, configurations.overflowing | strata.overflowing)
+    touched = any_of([f"configuration_id IN (SELECT configuration_id FROM runs WHERE {change.runs})", *unsettled])
+    # PREWHERE comes before FINAL, so it must keep each row that could replace a touched one.
+    cells = f"""
+        SELECT toStartOfFiveMinutes(minute) AS cell_bucket, {configurations.bounded_id} AS cell_configuration,
+            if({strata.registered}, tenant, '{OVERFLOW}') AS cell_tenant, {stamp(not_before)} AS counted_at,
+            max(arrived) AS last_arrived, {", ".join(f"{sql} AS new_{name}" for name, sql in sums.items())}
+        FROM runs FINAL {JOIN_THRESHOLDS}
+        PREWHERE {touched} OR recast WHERE {in_buckets("minute")} AND {touched}
+        GROUP BY {_CELL}"""
+    if unsettled:
+        settled = f"SELECT configuration_id FROM configurations WHERE NOT {any_of(unsettled)}"
+        cells = f"""
+            SELECT {_CELL}, {stamp(not_before)}, max(last_arrived), {", ".join(f"sum(new_{name})" for name in sums)}
+            FROM (
+                {cells} UNION ALL
+                SELECT bucket, configuration_id, tenant, counted_at, arrived, {", ".join("0" for _ in sums)}
+                FROM counts WHERE {in_buckets("bucket")} AND configuration_id NOT IN ({settled})
+            )
+            GROUP BY {_CELL}"""
     database.run(
-        f"""INSERT INTO counts (bucket, configuration_id, tenant, counted_at, arrived, {", ".join(_SUMS)})
-        SELECT cell_bucket, cell_configuration, cell_tenant, {stamp(not_before)}, max(last_arrived),
-            {", ".join(f"sum(new_{name})" for name in _SUMS)}
-        FROM (
-            SELECT toStartOfFiveMinutes(minute) AS cell_bucket, {CONFIGURATIONS.bounded_id} AS cell_configuration,
-                if({STRATA.registered}, tenant, '{OVERFLOW}') AS cell_tenant,
-                max(arrived) AS last_arrived, {", ".join(f"{sql} AS new_{name}" for name, sql in _sums(rules).items())}
-            FROM runs FINAL {JOIN_THRESHOLDS}
-            WHERE {in_buckets("minute")}
-            GROUP BY cell_bucket, cell_configuration, cell_tenant
-            UNION ALL
-            SELECT bucket, configuration_id, tenant, arrived, {", ".join("0" for _ in _SUMS)}
-            FROM counts WHERE {in_buckets("bucket")}
-        )
-        GROUP BY cell_bucket, cell_configuration, cell_tenant"""
+        f"INSERT INTO counts (bucket, configuration_id, tenant, counted_at, arrived, {', '.join(sums)}) {cells}"
     )
+
+
+def _unsettled(change: Change, overflowing: set[str]) -> list[str]:
+    """Conditions on `agent`, for those whose runs may have left a cell. A run leaves an overflow when there is room."""
+    if OVERFLOW in overflowing:
+        return ["true"]
+    recast = [f"agent IN (SELECT agent FROM runs WHERE {change.runs} AND recast)"] if change.recast else []
+    return recast + ([one_of("agent", overflowing)] if overflowing else [])
 
 
 def totals(database: Database, where: str = "true") -> list[Row]:

@@ -67,7 +67,7 @@ def read_head(database: Database) -> Head:
     for row in database.rows(
         "SELECT writer, type, min(seq) AS first, max(seq) AS last FROM events GROUP BY writer, type"
     ):
-        writer, first, last = row["writer"], row["first"], row["last"]
+        writer, first, last = int(row["writer"]), int(row["first"]), int(row["last"])
         head.first[writer] = min(first, head.first.get(writer, first))
         head.last[writer] = max(last, head.last.get(writer, last))
         head.last_of_type[writer, row["type"]] = last

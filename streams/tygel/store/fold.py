@@ -56,6 +56,8 @@ class FoldRules:
     # A start notice times out only if it began before the first moment and arrived before the second.
     overdue_if_started: datetime
     overdue_if_arrived: datetime
+    # Retention may have taken some of the events of a run that began before this.
+    whole_since: datetime
     # Rows are stamped no earlier than this, so they replace older ones even if the clock has been set back.
     not_before: datetime = EPOCH
 
@@ -96,6 +98,11 @@ def _time_of(rank: str) -> str:
     )
 
 
+def _differ(fields: tuple[str, ...], among: str) -> str:
+    digest = f"cityHash64({', '.join(fields)})"
+    return f"minIf({digest}, {among}) != maxIf({digest}, {among})"
+
+
 def _fold(database: Database, run_keys: str, rules: FoldRules, size: int) -> None:
     """No agent's events may count against another's run. That takes a join, which only a contested run_id pays for."""
     _write_runs(database, f"events {_of_keys(run_keys)}", "run_id", rules, size)
@@ -122,6 +129,7 @@ def _write_runs(database: Database, events: str, run: str, rules: FoldRules, siz
         "run_id": "run_id",
         "folded_at": f"if(contested, {literal(EPOCH)}, {stamp(rules.not_before)})",
         "moved": "contested OR minute != toStartOfMinute(started)",
+        "recast": f"moved OR reports_differ OR minute < {literal(rules.whole_since)}",
         "arrived": "first_arrived",
         "started": "ifNull(stated_start, arrayMin(starts))",
         "seen_at": "first_report",
@@ -157,7 +165,8 @@ def _write_runs(database: Database, events: str, run: str, rules: FoldRules, siz
                 minIfOrNull(time, is_report AND outcome != 'running') AS first_finish,
                 minIf(arrived, is_report) AS first_arrived,
                 max(decision_ms) AS longest_decision,
-                minIf(cityHash64(agent), agent != '') != maxIf(cityHash64(agent), agent != '') AS contested
+                {_differ(("agent",), "agent != ''")} AS contested,
+                {_differ((*CONFIGURATION_KEYS, "tenant"), "is_report")} AS reports_differ
             FROM {events}
             GROUP BY {run}
             HAVING notEmpty(ranks)

@@ -3,10 +3,12 @@
 from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
+from math import inf
 
 import pyarrow as pa
 
 from tygel.clock import EPOCH
+from tygel.events.columns import TIMESTAMP
 from tygel.events.types import AGENT_KEYS, CONFIGURATION_KEYS
 from tygel.store.database import Database
 from tygel.store.fold import STRATUM_KEYS
@@ -39,12 +41,21 @@ class Dimension:
             f"{_AGENT_OVERFLOW_ID} IN {known}, {_AGENT_OVERFLOW_ID}, {_FLEET_OVERFLOW_ID})"
         )
 
-    def select(self, where: str = "true") -> str:
+    @property
+    def activity(self) -> str:
+        return f"activity WHERE dimension = '{self.table}'"
+
+    def members(self, where: str = "true") -> str:
+        """Gives the id, the keys and `first_seen`."""
         columns = ", ".join((self.id, *self.keys))
-        return (
-            f"SELECT {columns}, min(first_seen) AS first_seen, max(last_seen) AS last_seen "
-            f"FROM {self.table} WHERE {where} GROUP BY {columns}"
-        )
+        return f"SELECT {columns}, min(first_seen) AS first_seen FROM {self.table} WHERE {where} GROUP BY {columns}"
+
+    def select(self, where: str = "true") -> str:
+        """Gives `last_seen` too, which takes a join."""
+        return f"""SELECT {", ".join((self.id, *self.keys))}, first_seen, greatest(first_seen, latest) AS last_seen
+            FROM ({self.members(where)}) AS members
+            LEFT JOIN (SELECT member, max(last_seen) AS latest FROM {self.activity} GROUP BY member) AS active
+            ON {self.id} = member"""
 
 
 CONFIGURATIONS = Dimension("configurations", "configuration_id", CONFIGURATION_KEYS)
@@ -57,19 +68,60 @@ class Registry:
     def __init__(self, database: Database, dimension: Dimension, per_agent: int, in_all: int) -> None:
         self.dimension = dimension
         self.members: dict[int, dict[str, str]] = {}
-        self.first_seen: dict[int, datetime] = {}
+        # In microseconds since 1970.
+        self.first_seen: dict[int, int] = {}
+        # The agents that have an overflow member. The fleet's is that of the agent OVERFLOW.
+        self.overflowing: set[str] = set()
         self._database = database
         self._per_agent, self._in_all = per_agent, in_all
         self._sizes: Counter[str] = Counter()
-        for row in database.rows(dimension.select()):
-            self._add(row[dimension.id], {key: row[key] for key in dimension.keys}, row["first_seen"])
+        self._load()
+
+    @property
+    def registered(self) -> str:
+        """As the dimension's, for runs that have been admitted. It costs nothing until something overflows."""
+        return self.dimension.registered if self.overflowing else "true"
+
+    @property
+    def bounded_id(self) -> str:
+        """Likewise."""
+        return self.dimension.bounded_id if self.overflowing else f"runs.{self.dimension.id}"
 
     def admit(self, changed: str) -> dict[str, datetime]:
         """Registers what the runs matching `changed` belong to. Returns when each agent last overflowed."""
         overflowed: dict[str, datetime] = {}
-        unknown = f"{changed} AND NOT moved AND NOT {self.dimension.registered}"
-        admitted = []
-        for row in self._database.rows(self._candidates(unknown)):
+        seen = self._seen(changed, self.dimension.id)
+        news = self._news(seen)
+        if not news.keys() <= self.members.keys():
+            overflowed = self._admit_unknown(changed)
+            if self.overflowing:
+                seen = self._seen(changed, self.dimension.bounded_id)
+            news = self._news(seen)
+        self._register({member: first for member, first in news.items() if member in self.members})
+        dimension = pa.repeat(self.dimension.table, seen.num_rows)
+        self._database.insert("activity", seen.drop_columns("first").append_column("dimension", dimension))
+        return overflowed
+
+    def _seen(self, changed: str, member: str) -> pa.Table:
+        """Past the limit, one at least is unknown."""
+        return self._database.table(
+            f"""SELECT {member} AS member, toUnixTimestamp64Micro(min(started)) AS first, max(started) AS last_seen,
+                max(arrived) AS last_arrived
+            FROM runs WHERE {changed} AND NOT moved GROUP BY member LIMIT {len(self.members) + self._in_all + 1}"""
+        )
+
+    def _news(self, seen: pa.Table) -> dict[int, int]:
+        """The first start of those that are unknown, or began earlier than was known."""
+        members, firsts = (seen[name].to_numpy().tolist() for name in ("member", "first"))
+        known = self.first_seen.get
+        return {member: first for member, first in zip(members, firsts, strict=True) if first < known(member, inf)}
+
+    def _admit_unknown(self, changed: str) -> dict[str, datetime]:
+        overflowed: dict[str, datetime] = {}
+        admitted: dict[int, int] = {}
+        for row in self._database.rows(
+            self._candidates(f"{changed} AND NOT moved AND NOT {self.dimension.registered}")
+        ):
             keys = {key: row[key] for key in self.dimension.keys}
             member, agent = row["member"], row["agent"]
             if member not in self.members and len(self.members) >= self._in_all:
@@ -79,10 +131,13 @@ class Registry:
             if member != row["member"]:
                 overflowed[agent] = max(row["last"], overflowed.get(agent, EPOCH))
             self._add(member, keys, row["first"])
-            admitted.append((member, row["first"]))
-        if admitted:
-            self._register(dict(reversed(admitted)))
-        self._note_seen(changed)
+            admitted.setdefault(member, row["first"])
+        self._register(admitted)
+        # A judge that was being replaced may have registered members after this one read the table.
+        if self._database.value(f"SELECT uniqExact({self.dimension.id}) FROM {self.dimension.table}") != len(
+            self.members
+        ):
+            self._load()
         return overflowed
 
     def _candidates(self, unknown: str) -> str:
@@ -90,46 +145,42 @@ class Registry:
         keys = ", ".join(self.dimension.keys)
         return f"""
             SELECT {self.dimension.id} AS member, {_AGENT_OVERFLOW_ID} AS overflow, {keys},
-                min(started) AS first, max(started) AS last
+                toUnixTimestamp64Micro(min(started)) AS first, max(started) AS last
             FROM runs WHERE {unknown} GROUP BY member, {keys}
             ORDER BY first, member LIMIT {self._per_agent + 1} BY agent, environment LIMIT {2 * self._in_all + 1}"""
 
-    def _register(self, admitted: dict[int, datetime]) -> None:
-        dimension, firsts = self.dimension, list(admitted.values())
-        keys = {key: [self.members[member][key] for member in admitted] for key in dimension.keys}
-        times = {"first_seen": firsts, "last_seen": firsts, "last_arrived": [self._database.now()] * len(firsts)}
-        ids = pa.array(list(admitted), pa.uint64())
-        self._database.insert(dimension.table, pa.table({dimension.id: ids, **keys, **times}))
+    def _register(self, firsts: dict[int, int]) -> None:
+        if not firsts:
+            return
+        for member, first in firsts.items():
+            self._add(member, self.members[member], first)
+        columns = {
+            self.dimension.id: pa.array(firsts, pa.uint64()),
+            **{key: [self.members[member][key] for member in firsts] for key in self.dimension.keys},
+            "first_seen": pa.array(firsts.values(), TIMESTAMP),
+            "registered_at": pa.repeat(self._database.now(), len(firsts)),
+        }
+        self._database.insert(self.dimension.table, pa.table(columns))
 
-    def _note_seen(self, changed: str) -> None:
-        dimension, columns = self.dimension, ", ".join((self.dimension.id, *self.dimension.keys))
-        seen = self._database.table(
-            f"""SELECT {columns}, any(first) AS first_seen, any(last) AS last_seen, any(latest) AS last_arrived,
-                any(first) < min(known.first_seen) AS is_earlier
-            FROM {dimension.table} AS known JOIN (
-                SELECT {dimension.bounded_id} AS member, min(started) AS first, max(started) AS last,
-                    max(arrived) AS latest
-                FROM runs WHERE {changed} AND NOT moved GROUP BY member
-            ) AS touched ON {dimension.id} = member GROUP BY {columns}"""
+    def _load(self) -> None:
+        members = (
+            f"SELECT * EXCEPT first_seen, toUnixTimestamp64Micro(first_seen) AS first FROM ({self.dimension.members()})"
         )
-        # A judge that was being replaced may have registered a member after this one read the table.
-        marked = zip(seen[dimension.id].to_pylist(), seen["is_earlier"].to_pylist(), strict=True)
-        news = pa.array([bool(earlier) or member not in self.members for member, earlier in marked], pa.bool_())
-        for row in seen.filter(news).to_pylist():
-            self._add(row[dimension.id], {key: row[key] for key in dimension.keys}, row["first_seen"])
-        if seen.num_rows:
-            self._database.insert(dimension.table, seen.drop_columns("is_earlier"))
+        for row in self._database.rows(members):
+            self._add(row[self.dimension.id], {key: row[key] for key in self.dimension.keys}, row["first"])
 
-    def _add(self, member: int, keys: dict[str, str], first_seen: datetime) -> None:
+    def _add(self, member: int, keys: dict[str, str], first_seen: int) -> None:
         if member not in self.members:
             self.members[member] = keys
             self._sizes[keys["agent"]] += 1
+            if keys[self.dimension.keys[-1]] == OVERFLOW:
+                self.overflowing.add(keys["agent"])
         self.first_seen[member] = min(first_seen, self.first_seen.get(member, first_seen))
 
 
 def configurations_of(database: Database, agents: set[str]) -> FirstSeen:
     found: FirstSeen = {agent: [] for agent in agents}
     if agents:
-        for row in database.rows(CONFIGURATIONS.select(f"has({literal(agents)}, agent)") + " ORDER BY first_seen"):
+        for row in database.rows(CONFIGURATIONS.members(f"has({literal(agents)}, agent)") + " ORDER BY first_seen"):
             found[row["agent"]].append(({key: row[key] for key in CONFIGURATION_KEYS}, row["first_seen"]))
     return found

@@ -11,7 +11,7 @@ from tygel.store.sql import literal, one_of
 _DAILY = {"events": "arrived", "control_chains": "judged_at"}
 _KEPT_AS_EVENTS = {"control_events": "arrived", "presence": "last_arrived"}
 # Counts are made afresh from runs whenever a late run arrives, so these two must go together.
-_KEPT_AS_COUNTS = {"runs": "arrived", "counts": "arrived"}
+_KEPT_AS_COUNTS = {"runs": "arrived", "counts": "arrived", "activity": "last_arrived"}
 
 
 def expire(database: Database, events_before: datetime, counts_before: datetime) -> bool:
@@ -27,9 +27,10 @@ def expire(database: Database, events_before: datetime, counts_before: datetime)
     for tables, before in ((_KEPT_AS_EVENTS, events_before), (_KEPT_AS_COUNTS, counts_before)):
         for table, column in tables.items():
             _delete(database, table, f"{column} < {literal(before)}")
-    forgotten, old = False, f"last_arrived < {literal(counts_before)}"
+    forgotten, old = False, f"registered_at < {literal(counts_before)}"
     for dimension in (CONFIGURATIONS, STRATA):
-        dead = _listed(database, dimension.id, f"{dimension.table} GROUP BY {dimension.id} HAVING min({old})")
+        idle = f"{dimension.table} WHERE {dimension.id} NOT IN (SELECT member FROM {dimension.activity})"
+        dead = _listed(database, dimension.id, f"{idle} GROUP BY {dimension.id} HAVING min({old})")
         forgotten |= _delete(database, dimension.table, f"{dead} AND {old}")
     if forgotten:
         tasks = f"SELECT cityHash64(agent, environment, task) FROM {STRATA.table}"

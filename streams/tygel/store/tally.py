@@ -6,13 +6,13 @@ from datetime import datetime, timedelta
 from tygel.clock import EPOCH, from_seconds
 from tygel.policy.model import Policy
 from tygel.policy.rates import RateRule
-from tygel.store.counts import recount
+from tygel.store.counts import recount, survey
 from tygel.store.cursor import Head
 from tygel.store.database import Database
-from tygel.store.fold import FoldRules, fold_events, fold_overdue
+from tygel.store.fold import FOLDED_TYPES, FoldRules, fold_events, fold_overdue
 from tygel.store.progress import Progress
 from tygel.store.registry import CONFIGURATIONS, STRATA, Registry
-from tygel.store.sql import literal
+from tygel.store.sql import any_of, literal
 from tygel.store.thresholds import Thresholds
 
 # The name under which its progress is saved.
@@ -43,43 +43,42 @@ class Tally:
         self.strata = Registry(database, STRATA, bounds.strata_per_agent, bounds.strata)
         self._database = database
         self._policy = policy
-        self.thresholds = Thresholds(database)
+        self.thresholds = Thresholds(database, self.strata)
         self._overdue_checked = EPOCH
         self._may_be_running = True
 
     def update(self, progress: Progress, head: Head, now: datetime, arrived_by: datetime) -> Tallied:
         """Only start notices that `arrived_by` can time out, so that an outcome close behind gets its turn."""
         new = head.since(progress.cursor)
-        self._may_be_running |= bool(new.size)
+        any_new = new.may_hold(*FOLDED_TYPES)
+        self._may_be_running |= any_new
         check_overdue = self._may_be_running and now - self._overdue_checked >= OVERDUE_CHECK_EVERY
-        if not new.size and not check_overdue:
-            return Tallied(progress)
+        unchanged = Tallied(progress.model_copy(update={"cursor": head.last}) if new.size else progress)
+        if not any_new and not check_overdue:
+            return unchanged
 
         not_before = progress.folded_at + timedelta(microseconds=1)
         rules = replace(fold_rules(self._policy, now, arrived_by), not_before=not_before)
-        fold_events(self._database, new, rules)
+        if any_new:
+            fold_events(self._database, new, rules)
         if check_overdue:
             self._may_be_running = fold_overdue(self._database, rules)
             self._overdue_checked = now
-        folded_at = max(self._database.now(), not_before)
         changed = changed_since(progress.folded_at)
-        buckets = self._buckets(changed)
-        if not buckets:
-            return Tallied(progress.model_copy(update={"cursor": head.last}))
+        change = survey(self._database, changed)
+        if not change.buckets:
+            return unchanged
 
+        folded = Progress(cursor=head.last, folded_at=max(change.surveyed_at, not_before))
         overflowed = {**self.strata.admit(changed), **self.configurations.admit(changed)}
-        remeasured = self.thresholds.learn(changed)
-        remeasured_buckets = self._buckets(remeasured) if remeasured else []
-        recount(self._database, list({*buckets, *remeasured_buckets}), self._policy.rules_of(RateRule), not_before)
-        recounted_from = from_seconds(min(remeasured_buckets)) if remeasured_buckets else None
-        return Tallied(Progress(cursor=head.last, folded_at=folded_at), overflowed, recounted_from)
-
-    def _buckets(self, runs: str) -> list[int]:
-        rows = self._database.rows(
-            f"SELECT DISTINCT toInt64(toStartOfFiveMinutes(minute)) AS at FROM runs WHERE {runs}"
-        )
-        return [row["at"] for row in rows]
+        recounted_from = None
+        if remeasured := self.thresholds.learn(changed, progress.folded_at):
+            recounted_from = min(map(from_seconds, survey(self._database, remeasured).buckets), default=None)
+            change = survey(self._database, any_of([changed, remeasured]))
+        recount(self._database, change, self.configurations, self.strata, self._policy.rules_of(RateRule), not_before)
+        return Tallied(folded, overflowed, recounted_from)
 
 
 def fold_rules(policy: Policy, now: datetime, arrived_by: datetime) -> FoldRules:
-    return FoldRules(policy.label_window, policy.run_timeout, max(EPOCH, now - policy.run_timeout), arrived_by)
+    overdue_if_started, whole_since = (max(EPOCH, now - age) for age in (policy.run_timeout, policy.label_window))
+    return FoldRules(policy.label_window, policy.run_timeout, overdue_if_started, arrived_by, whole_since)

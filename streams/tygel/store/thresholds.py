@@ -11,7 +11,7 @@ from datetime import datetime
 from tygel.clock import EPOCH
 from tygel.store.database import Database
 from tygel.store.metrics import MEASURES, METRICS
-from tygel.store.registry import STRATA
+from tygel.store.registry import Registry
 from tygel.store.sql import any_of, literal, one_of
 
 SAMPLE = 200
@@ -28,9 +28,12 @@ JOIN_THRESHOLDS = (
 
 
 class Thresholds:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, strata: Registry) -> None:
         self._database = database
-        self._learned = {(r["metric"], r["task_id"]) for r in database.rows("SELECT metric, task_id FROM thresholds")}
+        self._strata = strata
+        # Read once: an earlier judge may have stopped between learning a threshold and counting by it.
+        self._inherited = database.rows("SELECT metric, task_id, learned_at FROM thresholds")
+        self._learned = {(row["metric"], row["task_id"]) for row in self._inherited}
         # At least as many as have been stored. It spares a scan of all runs until a threshold can be due.
         self._reports: Counter[tuple[str, int]] = Counter()
         # Where a change was accepted: the sample is of runs that started from then on.
@@ -38,19 +41,19 @@ class Thresholds:
 
     def start_over(self, metric: str, runs: str, since: datetime) -> None:
         """The old thresholds of these runs' tasks stand until there is a sample for new ones."""
-        for row in self._database.rows(f"SELECT DISTINCT task_id FROM runs WHERE {runs} AND {STRATA.registered}"):
+        for row in self._database.rows(f"SELECT DISTINCT task_id FROM runs WHERE {runs} AND {self._strata.registered}"):
             key = (metric, row["task_id"])
             if self._since.get(key, EPOCH) < since:
                 self._since[key] = since
                 self._learned.discard(key)
                 self._reports.pop(key, None)
 
-    def learn(self, changed: str) -> str | None:
+    def learn(self, changed: str, counted_at: datetime) -> str | None:
         """Returns a condition for the runs whose counts the new thresholds change, if there are any."""
         due: dict[str, list[int]] = {}
         reports = ", ".join(f"count({metric.measure}) AS {metric.name}" for metric in MEASURES)
         for row in self._database.rows(
-            f"SELECT task_id, {reports} FROM runs WHERE {changed} AND {STRATA.registered} GROUP BY task_id"
+            f"SELECT task_id, {reports} FROM runs WHERE {changed} AND {self._strata.registered} GROUP BY task_id"
         ):
             for metric in MEASURES:
                 key = (metric.name, row["task_id"])
@@ -59,6 +62,8 @@ class Thresholds:
                     if self._reports[key] >= SAMPLE:
                         due.setdefault(metric.name, []).append(row["task_id"])
         learned = {task for name, tasks in due.items() for task in self._learn(name, tasks)}
+        learned |= {row["task_id"] for row in self._inherited if row["learned_at"] > counted_at}
+        self._inherited = []
         return one_of("task_id", learned) if learned else None
 
     def _learn(self, metric: str, tasks: list[int]) -> list[int]:

@@ -11,7 +11,6 @@ from tygel.detect.timeline import Flags, Floats, Ints, Timeline
 from tygel.judge.rates.runs import Question, Runs
 from tygel.judge.rates.series import Grouping, Numbering
 from tygel.store.database import Database
-from tygel.store.tally import Tally
 
 
 class Cells:
@@ -66,11 +65,11 @@ class Cells:
 
 
 class CellReader:
-    def __init__(self, database: Database, tally: Tally, runs: Runs) -> None:
+    def __init__(self, database: Database, runs: Runs) -> None:
         self.database = database
         self.runs = runs
-        self.configurations = Numbering(tally.configurations)
-        self.strata = Numbering(tally.strata)
+        self.configurations = Numbering(runs.tally.configurations)
+        self.strata = Numbering(runs.tally.strata)
         self._groupings: dict[tuple[str, ...], Grouping] = {}
 
     def grouping(self, keys: tuple[str, ...]) -> Grouping:

@@ -105,7 +105,7 @@ class ReleaseLane(Lane):
 
     def _busy_releases(self, since: int) -> set[tuple[str, str, int]]:
         first_seen = self._reader.configurations.registry.first_seen
-        if len(first_seen) < 2 or max(first_seen.values()).timestamp() < since:
+        if len(first_seen) < 2 or max(first_seen.values()) / 1e6 < since:
             return set()
         counted = f"counts FINAL WHERE bucket >= {max(0, since - BUCKET_SECONDS)}"
         busy = f"SELECT configuration_id FROM {counted} GROUP BY configuration_id HAVING sum(runs) >= {BUSY_RUNS}"
@@ -114,7 +114,7 @@ class ReleaseLane(Lane):
             f"""SELECT agent, environment, at FROM (SELECT configuration_id, bucket, runs FROM {counted}) AS counted
             JOIN (
                 SELECT configuration_id, agent, environment, toInt64(toUnixTimestamp(first_seen)) AS at
-                FROM ({CONFIGURATIONS.select(of_busy_agents)})
+                FROM ({CONFIGURATIONS.members(of_busy_agents)})
                 QUALIFY row_number() OVER (PARTITION BY agent, environment ORDER BY first_seen, configuration_id) > 1
             ) AS releases USING configuration_id
             WHERE at >= {since} AND toInt64(bucket) <= at + {FIRST_SECONDS}

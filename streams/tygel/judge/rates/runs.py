@@ -8,8 +8,8 @@ from tygel.autonomy.decisions import Restored
 from tygel.autonomy.scope import versions_of
 from tygel.policy.rates import DriftRule, OutageRule, RateRule
 from tygel.store.metrics import METRICS, filters_of
-from tygel.store.registry import CONFIGURATIONS, STRATA
 from tygel.store.sql import all_of, literal, one_of, within
+from tygel.store.tally import Tally
 from tygel.store.thresholds import JOIN_THRESHOLDS
 
 # A conversation's j-th run in this many seconds weighs 1/j, but never less than the least weight.
@@ -72,6 +72,7 @@ def _classes(rule: RateRule) -> list[str]:
 class Runs:
     """The runs that the judge remembers."""
 
+    tally: Tally
     arrived_since: datetime
     any_conversations: bool
 
@@ -80,7 +81,7 @@ class Runs:
         in_range = f"minute >= {start - start % 60} AND minute < {end}"
         return f"""
             WITH {f"greatest(1 / greatest(turn, 1), {LEAST_WEIGHT})" if self.any_conversations else "1."} AS weight
-            SELECT {CONFIGURATIONS.bounded_id} AS configuration, {STRATA.bounded_id} AS stratum,
+            SELECT {self.tally.configurations.bounded_id} AS configuration, {self.tally.strata.bounded_id} AS stratum,
                 intDiv(toInt64(toUnixTimestamp(started)), {bucket_seconds}) * {bucket_seconds} AS bucket, {columns}
             FROM runs FINAL {JOIN_THRESHOLDS if "_p9" in columns + where else ""} {self._join_turns(start, end)}
             WHERE {in_range} AND bucket >= {start} AND arrived >= {literal(self.arrived_since)} AND {where}"""

@@ -28,7 +28,7 @@ class Numbering:
         return np.asarray(pc.index_in(ids, self._ids).fill_null(-1), dtype=np.int64)
 
     def first_seen(self, number: int) -> float:
-        return self.registry.first_seen[self.ids[number]].timestamp()
+        return self.registry.first_seen[self.ids[number]] / 1e6
 
     def catch_up(self) -> None:
         members = self.registry.members

@@ -89,7 +89,7 @@ class RateWatch(Watch):
             if METRICS[accepted.metric].measure:
                 look.tally.thresholds.start_over(accepted.metric, accepted.work, accepted.since)
         since = look.moment.now - self.policy.history if look.moment.live else EPOCH
-        self._reader = reader = CellReader(self.database, look.tally, Runs(since, any_conversations=False))
+        self._reader = reader = CellReader(self.database, Runs(look.tally, since, any_conversations=False))
         asked = [(rule, question_of(rule, acceptances)) for rule in self.rules]
         self._asleep = [Track(rule, q, reference_of(rule, q), reader, self.policy) for rule, q in asked]
         early = [

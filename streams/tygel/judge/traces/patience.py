@@ -9,7 +9,7 @@ from tygel.judge.watch import Look
 from tygel.policy.blocker import BlockerRule
 from tygel.policy.model import Policy
 from tygel.store.database import Database
-from tygel.store.registry import OVERFLOW
+from tygel.store.registry import CONFIGURATIONS, OVERFLOW
 from tygel.store.sql import literal, one_of
 
 # For an agent with no runs and no grant, which has nothing to lose and wants its first chart.
@@ -55,9 +55,10 @@ def _may_match(rule: BlockerRule, event: Fields) -> bool:
 
 def _reported(database: Database, look: Look, agents: set[str]) -> dict[str, set[str]]:
     known = ", ".join(f"max({key} != {literal(UNKNOWN)}) AS has_{key}" for key in VERSION_KEYS)
+    active = f"SELECT member FROM {CONFIGURATIONS.activity} AND last_arrived >= {literal(look.moment.now - MEMORY)}"
     rows = database.rows(
         f"""SELECT agent, {known} FROM configurations
-        WHERE {one_of("agent", agents)} AND last_arrived >= {literal(look.moment.now - MEMORY)}
+        WHERE {one_of("agent", agents)} AND configuration_id IN ({active})
             AND model_version != {literal(OVERFLOW)}
         GROUP BY agent"""
     )
