@@ -23,6 +23,9 @@ def test_lists_are_paged_past_a_thousand_and_lose_nothing(new_api):
         first, second = pages(api, name, **query)
         assert (len(first), len({item[key] for item in first + second})) == (1_000, MANY), name
 
+    overview = api.read("/v1/overview")
+    assert (overview["states"]["revoked"], sum(overview["states"].values()), len(overview["worst"])) == (MANY, MANY, 60)
+
     ids = [trigger.id for trigger in api.triggers]
     assert api.post(RESTORE, trigger_ids=ids, resolution="accepted").status_code == 422
     api.decide(RESTORE, trigger_ids=ids[:-1], resolution="accepted")

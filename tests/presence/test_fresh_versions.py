@@ -5,6 +5,7 @@ from uuid import UUID
 from tests.support.engine import Engine
 from tests.support.events import hijack, run, traffic
 from tygel.cli.show import out, show_configurations
+from tygel.reports.overview import overview_of
 from tygel.web import gauges
 
 
@@ -23,5 +24,5 @@ def test_labels_and_tables_stay_bounded_an_alert_says_so_and_others_are_judged_a
     metrics = gauges.of_store(database, engine.ledger.book, engine.policy, engine.now)
     assert sum(len(metric.samples) for metric in metrics) < 100
     with out.capture() as table:
-        show_configurations([row.model_dump(mode="json") for row in rows])
+        show_configurations(overview_of(rows).model_dump(mode="json"))
     assert "healthy" in next(line for line in table.get().splitlines() if line.startswith("steady"))

@@ -25,6 +25,7 @@ def replay(
     from tygel import replay as engine
     from tygel.cli.show import out, show_configurations, show_triggers
     from tygel.policy.load import load_policy
+    from tygel.reports.overview import overview_of
 
     loaded = load_policy(policy)
     with given.progress_bar() as bar, engine.scratch_database() as database:
@@ -36,10 +37,9 @@ def replay(
     if as_json:
         print(result.model_dump_json())
     elif result.accepted:
-        shown = result.model_dump(mode="json")
-        show_configurations(shown["configurations"])
+        show_configurations(overview_of(result.configurations).model_dump(mode="json"))
         out.print()
-        show_triggers(shown["triggers"])
+        show_triggers([trigger.model_dump(mode="json") for trigger in result.triggers])
         if result.unattributed:
             out.print(f"{result.unattributed:,} unattributed: these events name a run that is in none of the files.")
         out.print(

@@ -2,10 +2,9 @@
 
 import os
 import sys
-from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from io import TextIOWrapper
-from itertools import islice, product
+from itertools import islice
 from typing import Any
 
 from rich import box
@@ -16,7 +15,7 @@ from rich.text import Text
 from tygel.autonomy.advice import briefly, subject_of, way_back
 from tygel.autonomy.levels import lowest
 from tygel.autonomy.scope import describe
-from tygel.events.types import AGENT_KEYS, VERSION_KEYS
+from tygel.events.types import AGENT_KEYS
 
 Json = Mapping[str, Any]
 
@@ -31,7 +30,6 @@ _STATE_COLOURS = {
     "idle": "dim",
 }
 _MOST_NOTES = 10
-_FAIR_SHARE = 5
 # In a narrower terminal, two rates are left out and the level goes under the state.
 _WIDE = 130
 
@@ -115,11 +113,8 @@ def show_triggers(triggers: Sequence[Json]) -> None:
     say_left_out(len(ordered), "triggers")
 
 
-def show_configurations(configurations: Sequence[Json]) -> None:
+def show_configurations(overview: Json) -> None:
     """Worst first. Each is named by the versions that tell it from its agent's others."""
-    values: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
-    for row, key in product(configurations, VERSION_KEYS):
-        values[row["agent"], key].add(row[key])
     wide = out.width >= _WIDE
     columns = dict(islice(_COLUMNS.items(), None if wide else 2))
     rows = table("Configuration", *(("State", "Level") if wide else ("State, level",)), "Runs", *columns.values())
@@ -128,37 +123,24 @@ def show_configurations(configurations: Sequence[Json]) -> None:
     for column in rows.columns[-len(columns) - 1 :]:
         column.justify = "right"
     notes = []
-    for row in _worst(configurations):
-        varying = [key for key in VERSION_KEYS if len(values[row["agent"], key]) > 1]
+    for row in overview["worst"]:
+        varying = overview["varying"][row["agent"]]
         name = describe(briefly(row, varying) if row["runs"] else {key: row[key] for key in AGENT_KEYS})
         standing = plain(row["state"], _STATE_COLOURS[row["state"]]), plain(row["level"])
         rates = (rate(row["metrics"][metric]) for metric in columns)
         rows.add_row(plain(name), *(standing if wide else [Text("\n").join(standing)]), f"{row['runs']:,}", *rates)
         if row["state"] in ("blind", "insufficient_evidence"):
             notes.append(plain(f"{name}: {row['state_reason']}", "dim"))
-    out.print(rows if configurations else "No runs.")
-    say_left_out(len(configurations), "configurations")
+    out.print(rows if overview["worst"] else "No runs.")
+    say_left_out(sum(overview["states"].values()), "configurations", len(overview["worst"]))
     for note in notes[:_MOST_NOTES]:
         out.print(note, soft_wrap=True)
 
 
-def _worst(configurations: Sequence[Json]) -> list[Json]:
-    """As many as fit. One agent with a new version on every run must not crowd out the others."""
-    order = list(_STATE_COLOURS)
-    ranked = sorted(configurations, key=lambda row: (order.index(row["state"]), row["agent"], -row["runs"]))
-    seen: Counter[str] = Counter()
-    places = []
-    for place, row in enumerate(ranked):
-        seen[row["agent"]] += 1
-        places.append((seen[row["agent"]] > _FAIR_SHARE, place))
-    return [ranked[place] for place in sorted(place for _, place in sorted(places)[:MOST_ROWS])]
+def count_states(states: Mapping[str, int]) -> Text:
+    return Text(", ").join(Text(f"{states[s]:,} {s}", colour) for s, colour in _STATE_COLOURS.items() if states[s])
 
 
-def count_states(configurations: Sequence[Json]) -> Text:
-    counts = Counter(row["state"] for row in configurations)
-    return Text(", ").join(Text(f"{counts[s]:,} {s}", colour) for s, colour in _STATE_COLOURS.items() if counts[s])
-
-
-def say_left_out(count: int, what: str) -> None:
-    if count > MOST_ROWS:
-        out.print(f"... and {count - MOST_ROWS:,} more {what}; --json has them all.")
+def say_left_out(count: int, what: str, shown: int = MOST_ROWS) -> None:
+    if count > shown:
+        out.print(f"... and {count - shown:,} more {what}; --json has them all.")

@@ -29,7 +29,9 @@ def status(
     from tygel.cli.show import count_states, out, say, show_configurations, show_triggers
 
     client = Client(url, data)
-    configurations = client.everything("configurations", **{"agent": agent} if agent else {})
+    whose = {"agent": agent} if agent else {}
+    # A large fleet's list takes many pages, and the table needs only its overview.
+    configurations = client.everything("configurations", **whose) if agent or as_json else []
     triggers = client.everything("triggers", status="firing")
     if agent:
         # A trigger on a model or a prompt names no agent.
@@ -43,16 +45,17 @@ def status(
     if as_json:
         print(json.dumps({"triggers": triggers, "configurations": configurations, "warnings": warnings}))
         return
-    if configurations:
-        show_configurations(configurations)
+    overview = client.call("GET", "/v1/overview", params=whose)
+    if overview["worst"]:
+        show_configurations(overview)
     else:
         out.print("No agent has been heard from. `tygel send FILE` sends events.", soft_wrap=True)
     if triggers:
         out.print()
         show_triggers(triggers)
     out.print("\n`tygel explain ID` tells a trigger's story." if triggers else "\nNo trigger stands.")
-    if configurations:
-        out.print("Configurations:", count_states(configurations), soft_wrap=True)
+    if overview["worst"]:
+        out.print("Configurations:", count_states(overview["states"]), soft_wrap=True)
     for warning in warnings:
         say(f"This may be out of date: {warning}.", "bold yellow")
 

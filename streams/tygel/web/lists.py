@@ -18,10 +18,11 @@ from tygel.ledger.ledger import entry_of
 from tygel.policy.values import Name
 from tygel.reports.agents import of_configurations
 from tygel.reports.configurations import Configuration, agents_from, configurations
+from tygel.reports.overview import Overview, overview_of
 from tygel.reports.reviews import Review, reviews_owed
 from tygel.store.sql import all_of, one_of, within
 from tygel.web.access import Caller, needs
-from tygel.web.paging import PAGE, Page, Paged, place
+from tygel.web.paging import PAGE, Page, Paged, ScopeFilter, place
 from tygel.web.services import Monitor, Services
 
 router = APIRouter(prefix="/v1", tags=["lists"])
@@ -92,6 +93,12 @@ def _placed_configurations(
         rows = configurations_for(services, caller, asked.scope, of_configurations(one_of("agent", agents)))
         wanted = (row for row in rows if row.agent in agents and asked.level in (None, row.level))
         yield from sorted({"\0".join(getattr(row, key) for key in CONFIGURATION_KEYS): row for row in wanted}.items())
+
+
+@router.get("/overview")
+def show_overview(services: Monitor, caller: Reader, asked: Annotated[ScopeFilter, Query()]) -> Overview:
+    """How many configurations are in each state, and the worst of them. It reads the counts once, however many."""
+    return overview_of(configurations_for(services, caller, asked.scope))
 
 
 def configurations_for(services: Services, caller: Caller, scope: Scope, where: str = "true") -> list[Configuration]:
