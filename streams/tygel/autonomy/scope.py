@@ -4,25 +4,13 @@ from collections.abc import Iterable, Mapping
 from typing import Literal, get_args
 
 from tygel.errors import TygelError
-from tygel.events.types import CONFIGURATION_KEYS, UNKNOWN, UNREPORTED, VERSION_KEYS
+from tygel.events.types import CONFIGURATION_KEYS, UNKNOWN, UNREPORTED, VERSION_KEYS, VersionKey
 from tygel.spelling import unknown_name
 
 Scope = Mapping[str, str]
 FrozenScope = tuple[tuple[str, str], ...]
 
-ScopeKey = Literal[
-    "agent",
-    "environment",
-    "agent_version",
-    "model_version",
-    "prompt_version",
-    "tool_version",
-    "policy_version",
-    "data_version",
-    "runtime_version",
-    "tenant",
-    "tool",
-]
+ScopeKey = Literal["agent", "environment", VersionKey, "tenant", "tool"]
 SCOPE_KEYS: tuple[ScopeKey, ...] = get_args(ScopeKey)
 # As `describe` writes them, `model` is short for `model_version`.
 SPELLINGS: dict[str, str] = {key.removesuffix("_version"): key for key in SCOPE_KEYS} | {key: key for key in SCOPE_KEYS}

@@ -1,13 +1,13 @@
 """The event types. They are typed dicts because pydantic validates those fastest."""
 
-from typing import Annotated, Any, Literal, Required
+from typing import Annotated, Any, Literal, Required, get_args
 
 from pydantic import AfterValidator, ConfigDict, Field, with_config
 from typing_extensions import TypedDict
 
 from tygel.events.fields import Name, NameOrNumber, Number, Risk, Text, TextOrFlag, TextOrNumber, Texts, Time
 
-VERSION_KEYS = (
+VersionKey = Literal[
     "agent_version",
     "model_version",
     "prompt_version",
@@ -15,7 +15,8 @@ VERSION_KEYS = (
     "policy_version",
     "data_version",
     "runtime_version",
-)
+]
+VERSION_KEYS: tuple[str, ...] = get_args(VersionKey)
 AGENT_KEYS = ("agent", "environment")
 CONFIGURATION_KEYS = (*AGENT_KEYS, *VERSION_KEYS)
 UNKNOWN = "unknown"

@@ -18,7 +18,7 @@ from tygel.policy.presence import AnyPresenceRule
 from tygel.policy.rates import AnyRateRule
 from tygel.policy.receivers import Hook
 from tygel.policy.rule import Mode, Rule
-from tygel.policy.values import Duration, Name, Section, Url
+from tygel.policy.values import Duration, Name, ScopeFields, Section, Url
 
 AnyRule = Annotated[
     BlockerRule | AnyRateRule | AnyPresenceRule | EvaluationRule | ControlRule,
@@ -27,23 +27,13 @@ AnyRule = Annotated[
 R = TypeVar("R", bound=Rule)
 
 
-class GrantLine(Section, frozen=True):
+class GrantLine(ScopeFields, frozen=True):
     level: Level
-    agent: Name | None = None
-    environment: Name | None = None
-    agent_version: Name | None = None
-    model_version: Name | None = None
-    prompt_version: Name | None = None
-    tool_version: Name | None = None
-    policy_version: Name | None = None
-    data_version: Name | None = None
-    runtime_version: Name | None = None
-    tenant: Name | None = None
     tool: Name | None = None
 
     @property
     def grant(self) -> Grant:
-        return Grant(scope=self.model_dump(exclude={"level"}, exclude_none=True), level=self.level)
+        return Grant(scope=self.scope, level=self.level)
 
 
 class Bounds(Section, frozen=True):

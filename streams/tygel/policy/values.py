@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
+from tygel.autonomy.scope import SCOPE_KEYS
 from tygel.events.fields import MAX_TEXT
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
@@ -71,3 +72,22 @@ Name = Annotated[str, Field(min_length=1, max_length=MAX_TEXT)]
 Names = Annotated[tuple[Name, ...], OneOrMany, Field(min_length=1)]
 Url = Annotated[str, AfterValidator(_http_url)]
 VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+
+
+class ScopeFields(Section, frozen=True):
+    """The keys of a scope that a run has. A subclass may add `tool`."""
+
+    agent: Name | None = None
+    environment: Name | None = None
+    agent_version: Name | None = None
+    model_version: Name | None = None
+    prompt_version: Name | None = None
+    tool_version: Name | None = None
+    policy_version: Name | None = None
+    data_version: Name | None = None
+    runtime_version: Name | None = None
+    tenant: Name | None = None
+
+    @property
+    def scope(self) -> dict[str, str]:
+        return self.model_dump(include=set[str](SCOPE_KEYS), exclude_none=True)

@@ -25,7 +25,7 @@ router = APIRouter(prefix="/v1", tags=["assurance"])
 Side = Annotated[str, Query(min_length=1, max_length=4096, examples=["hr-architect,prompt_version=p-7"])]
 
 
-class EvaluationFilter(Paged):
+class EvaluationFilter(Paged, frozen=True):
     suite: Name | None = None
     suite_revision: Name | None = None
     dimension: Name | None = None

@@ -15,25 +15,25 @@ from tygel.autonomy.scope import Scope, configuration_of, covers
 from tygel.autonomy.trigger import Trigger
 from tygel.events.types import CONFIGURATION_KEYS
 from tygel.ledger.ledger import entry_of
-from tygel.policy.values import Name
+from tygel.policy.values import Name, ScopeFields
 from tygel.reports.agents import of_configurations
 from tygel.reports.configurations import Configuration, agents_from, configurations
 from tygel.reports.overview import Overview, overview_of
 from tygel.reports.reviews import Review, reviews_owed
 from tygel.store.sql import all_of, one_of, within
 from tygel.web.access import Caller, needs
-from tygel.web.paging import PAGE, Page, Paged, ScopeFilter, place
+from tygel.web.paging import PAGE, Page, Paged, place
 from tygel.web.services import Monitor, Services
 
 router = APIRouter(prefix="/v1", tags=["lists"])
 Reader = Annotated[Caller, needs("read")]
 
 
-class ConfigurationFilter(Paged):
+class ConfigurationFilter(Paged, frozen=True):
     level: Level | None = None
 
 
-class TriggerFilter(Paged):
+class TriggerFilter(Paged, frozen=True):
     tool: Name | None = None
     status: Literal["firing", "resolved", "restored"] | None = None
     response: Literal["alert", "revoke"] | None = None
@@ -42,7 +42,7 @@ class TriggerFilter(Paged):
     since: AwareDatetime | None = None
 
 
-class LedgerFilter(Paged):
+class LedgerFilter(Paged, frozen=True):
     after_sequence: Annotated[int, Field(ge=0, le=10**18)] = 0
     type: Name | None = None
     actor: Name | None = None
@@ -96,7 +96,7 @@ def _placed_configurations(
 
 
 @router.get("/overview")
-def show_overview(services: Monitor, caller: Reader, asked: Annotated[ScopeFilter, Query()]) -> Overview:
+def show_overview(services: Monitor, caller: Reader, asked: Annotated[ScopeFields, Query()]) -> Overview:
     """How many configurations are in each state, and the worst of them. It reads the counts once, however many."""
     return overview_of(configurations_for(services, caller, asked.scope))
 
@@ -107,7 +107,7 @@ def configurations_for(services: Services, caller: Caller, scope: Scope, where: 
     tenants = {scope["tenant"]} if "tenant" in scope else caller.tenants
     conditions = [where, caller.sql_on_counts(), "true" if tenants is None else one_of("tenant", tenants)]
     if keys:
-        conditions.append(f"configuration_id IN (SELECT configuration_id FROM configurations WHERE {within(keys)})")
+        conditions.append(of_configurations(within(keys)))
     book, now = services.ledger.book, services.ledger.clock()
     if tenants is not None:
         book = book.without(

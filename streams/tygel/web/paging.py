@@ -7,31 +7,13 @@ from typing import Annotated, TypeVar
 
 from pydantic import BaseModel, Field, field_validator
 
-from tygel.autonomy.scope import SCOPE_KEYS
-from tygel.policy.values import Name
+from tygel.policy.values import ScopeFields
 
 PAGE = 1_000
 T = TypeVar("T")
 
 
-class ScopeFilter(BaseModel, extra="forbid"):
-    agent: Name | None = None
-    environment: Name | None = None
-    agent_version: Name | None = None
-    model_version: Name | None = None
-    prompt_version: Name | None = None
-    tool_version: Name | None = None
-    policy_version: Name | None = None
-    data_version: Name | None = None
-    runtime_version: Name | None = None
-    tenant: Name | None = None
-
-    @property
-    def scope(self) -> dict[str, str]:
-        return self.model_dump(include=set[str](SCOPE_KEYS), exclude_none=True)
-
-
-class Paged(ScopeFilter):
+class Paged(ScopeFields, frozen=True):
     limit: Annotated[int, Field(ge=1, description=f"More than {PAGE:,} counts as {PAGE:,}.")] = PAGE
     cursor: Annotated[str, Field(max_length=16_384, description="The last page's `next_cursor`.")] = ""
 
