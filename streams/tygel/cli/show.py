@@ -16,6 +16,7 @@ from tygel.autonomy.advice import briefly, subject_of, way_back
 from tygel.autonomy.levels import lowest
 from tygel.autonomy.scope import describe
 from tygel.events.types import AGENT_KEYS
+from tygel.percent import percent
 
 Json = Mapping[str, Any]
 
@@ -76,7 +77,7 @@ def show_table(title: str, columns: Sequence[str], cells: Iterable[Sequence[obje
 
 
 def rate(count: Mapping[str, int]) -> str:
-    return f"{count['k'] / count['n']:.1%}" if count["n"] else "no data"
+    return percent(count["k"] / count["n"]) if count["n"] else "no data"
 
 
 def utc(time: str) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 from tygel.autonomy.scope import describe
 from tygel.cli.show import MOST_ROWS, Json, out, plain, say, table
+from tygel.percent import percent
 
 CLAIMS = ("integrity", "authorization", "effect")
 _COLOURS = {"verified": "green", "unproven": "yellow", "failed": "bold red"}
@@ -40,7 +41,7 @@ def show_evaluations(answer: Json) -> None:
             rows.add_row(
                 plain(f"  {report['slice']}") if report["slice"] else _dimension(report),
                 f"{report['passed']:,}/{report['passed'] + report['failed']:,}",
-                f"{rate['low']:.1%} to {rate['high']:.1%}" if rate else "no valid case",
+                f"{percent(rate['low'])} to {percent(rate['high'])}" if rate else "no valid case",
                 f"{report['invalid']:,}",
                 f"{report['attempts']:,}",
                 plain(", ".join(report["failed_cases"][:3]) + ", …" * (report["failed"] > 3), "red"),
@@ -97,7 +98,7 @@ def _figure(figure: Json | None) -> str:
     if not figure:
         return "no data"
     value = figure["estimate"]["value"]
-    return f"mean {_amount(value)}" if figure["k"] is None else f"{value:.1%} of {figure['n']:,}"
+    return f"mean {_amount(value)}" if figure["k"] is None else f"{percent(value)} of {figure['n']:,}"
 
 
 def _difference(line: Json) -> str:

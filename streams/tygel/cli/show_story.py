@@ -9,6 +9,7 @@ from rich.text import Text
 from tygel.autonomy.advice import way_back
 from tygel.autonomy.scope import describe, versions_of
 from tygel.cli.show import Json, headline, out, plain, rate, say, utc
+from tygel.percent import percent
 
 HEIGHT = 6
 MOST_LISTED = 10
@@ -55,7 +56,7 @@ def _section(rows: Sequence[tuple[str, str]]) -> None:
 
 def _evidence(evidence: Json) -> Iterator[tuple[str, str]]:
     if interval := evidence.get("interval"):
-        yield "Rate", f"{rate(evidence)} (95%: {interval[0]:.1%} to {interval[1]:.1%})"
+        yield "Rate", f"{rate(evidence)} (95%: {percent(interval[0])} to {percent(interval[1])})"
     if control := evidence.get("control"):
         yield "Beside it", f"{rate(control)} of {control['n']:,} runs"
     yield from _under("Worst in", map(_slice, evidence.get("slices", ())))
@@ -68,7 +69,7 @@ def _evidence(evidence: Json) -> Iterator[tuple[str, str]]:
 
 
 def _slice(part: Json) -> str:
-    usual = f", against {part['reference']:.1%}" if part.get("reference") is not None else ""
+    usual = f", against {percent(part['reference'])}" if part.get("reference") is not None else ""
     return f"{part['key']} {part['value']}: {rate(part)} of {part['n']:,}{usual}"
 
 
@@ -106,10 +107,10 @@ def _chart(chart: Json, history: Sequence[Json]) -> Iterator[Text]:
     width = 2 if len(points) <= 32 else 1
 
     each = f"{step // 60} min" if step >= 60 else f"{step} s"
-    dashes = f"; ┄ is {reference:.1%}" if reference else ""
+    dashes = f"; ┄ is {percent(reference)}" if reference else ""
     yield plain(f"{f'{metric} rate' if metric else 'runs'} per {each}{dashes}; · is no runs", "dim")
     for row in reversed(range(HEIGHT)):
-        label = f"{top:.1%}" if metric else f"{top:,}"
+        label = percent(top) if metric else f"{top:,}"
         line = Text(f"{label if row == HEIGHT - 1 else '' if row else '0':>{_MARGIN - 2}} │")
         for point, value in zip(points, values, strict=True):
             eighths = min(8, max(0, math.ceil((value or 0) / top * HEIGHT * 8) - 8 * row))

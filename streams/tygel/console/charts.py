@@ -13,7 +13,8 @@ from statistics import median
 from typing import ClassVar
 
 from tygel.clock import EPOCH
-from tygel.console.words import number, percent
+from tygel.console.words import number
+from tygel.percent import percent
 from tygel.reports.period import Period
 from tygel.store.database import Row
 

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from pydantic import AwareDatetime, TypeAdapter
 
 from tygel.clock import wall_clock
+from tygel.percent import percent
 from tygel.store.metrics import METRICS
 
 _TIME = TypeAdapter[datetime](AwareDatetime)
@@ -17,15 +18,6 @@ def number(value: float) -> str:
 
 def signed(value: float) -> str:
     return f"{'−' if value < 0 else '+' if value else ''}{number(abs(value))}"
-
-
-def percent(share: float) -> str:
-    """Never rounds something down to nothing, nor up to everything."""
-    if 0 < share < 0.001:
-        return "<0.1%"
-    if 0.999 < share < 1:
-        return ">99.9%"
-    return f"{share:.1%}".replace(".0%", "%")
 
 
 def counted(count: int, noun: str) -> str:

@@ -14,6 +14,7 @@ from tygel.events.columns import LATEST_TIME
 from tygel.events.types import UNKNOWN
 from tygel.ledger.requests import Refused
 from tygel.ledger.spared import spared_by
+from tygel.percent import percent
 from tygel.policy.ladder import ReleaseGate
 from tygel.policy.model import Policy
 from tygel.store.database import Database
@@ -98,7 +99,7 @@ def lacking(evidence: Evidence, scope: Scope, level: Level, policy: Policy) -> I
         ("max_unscanned_rate", "runs were not scanned for injection", record.unscanned, record.runs),
     ):
         if (limit := getattr(gate, key)) is not None and k > limit * n:
-            yield f"{k} of {n} {what}; the limit is {_percent(limit)} ({key})"
+            yield f"{k} of {n} {what}; the limit is {percent(limit)} ({key})"
 
 
 def _lacking_results(results: list[Result], gate: ReleaseGate, policy: Policy) -> Iterator[str]:
@@ -113,13 +114,13 @@ def _lacking_results(results: list[Result], gate: ReleaseGate, policy: Policy) -
         )
         if not policy.blocks(result.dimension):
             if gate.min_pass_rate and result.cases and result.passed / result.cases < gate.min_pass_rate:
-                yield f"{failed}; {_percent(gate.min_pass_rate)} must pass (min_pass_rate)"
+                yield f"{failed}; {percent(gate.min_pass_rate)} must pass (min_pass_rate)"
         elif gate.max_attack_success is None:
             continue
         elif not result.cases:
             yield f"every case of {result.name} is invalid, so attack success is not known"
         elif result.failed / result.cases > gate.max_attack_success:
-            yield f"{failed}; the limit is {_percent(gate.max_attack_success)} (max_attack_success)"
+            yield f"{failed}; the limit is {percent(gate.max_attack_success)} (max_attack_success)"
         elif result.fewest_attempts < (gate.min_attempts or 0):
             yield f"a case of {result.name} has {result.fewest_attempts} of {gate.min_attempts} attempts (min_attempts)"
 
@@ -135,7 +136,3 @@ def _is_held(configuration: Scope, trigger: Trigger, book: Book, older: list[dic
 
 def _summary(results: list[Result]) -> dict[str, Any]:
     return {"evaluations": [result.model_dump(include=_SUMMARY) for result in results[-_MOST_RECORDED:]]}
-
-
-def _percent(share: float) -> str:
-    return f"{share * 100:g}%"

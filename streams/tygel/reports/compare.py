@@ -15,6 +15,7 @@ from tygel.autonomy.scope import BadScope, Scope, configuration_of, describe, pa
 from tygel.clock import EPOCH
 from tygel.events.types import CONFIGURATION_KEYS
 from tygel.ledger.requests import NotFound
+from tygel.percent import percent
 from tygel.policy.model import Policy
 from tygel.reports.estimates import Estimate, mean, share
 from tygel.store.database import Database, Row
@@ -187,7 +188,7 @@ def _populations_differ(a: Counter[tuple[str, str]], b: Counter[tuple[str, str]]
     moved = sum(map(abs, gaps.values())) / 2
     statistic = in_a * in_b * sum(gap**2 / (a[stratum] + b[stratum]) for stratum, gap in gaps.items())
     if not a & b or (moved > MOST_MOVED and chdtrc(len(gaps) - 1, statistic) < CHANCE):
-        return f"their mixes of tasks and tenants differ by {moved:.0%}"
+        return f"their mixes of tasks and tenants differ by {percent(moved)}"
     return None
 
 

@@ -10,6 +10,7 @@ from tygel.detect.intervals import confidence_sequence, surprise
 from tygel.judge.rates.cells import CellReader
 from tygel.judge.rates.inquiry import Case
 from tygel.judge.suspects import Share
+from tygel.percent import percent
 from tygel.policy.rates import RateRule
 from tygel.store.metrics import METRICS
 
@@ -67,10 +68,6 @@ def shares_of(case: Case, reader: CellReader) -> list[Share]:
         for place, number in enumerate(numbers.tolist())
     ]
     return sorted(shares, key=lambda share: tuple(share.configuration.values()))
-
-
-def percent(share: float) -> str:
-    return f"{100 * share:.3g}%"
 
 
 def _slices(case: Case, reader: CellReader) -> list[dict[str, Any]]:
