@@ -31,6 +31,41 @@ def test_the_review_that_a_cap_brings_sets_off_nothing_more(triggers_of):
     }
 
 
+@pytest.mark.parametrize("restarts", [False, True])
+@pytest.mark.parametrize("capped_in_the_same_look", [False, True])
+def test_overrides_that_came_under_a_cap_neither_fire_after_it_nor_hide_new_ones(
+    database, restarts, capped_in_the_same_look
+):
+    def reviewed(start, end, late_by):
+        runs = traffic(start, end, 2, 0)
+        return runs, [event("override", start + 2 * i + late_by, run_id=runs[i]["run_id"]) for i in range(0, 90, 2)]
+
+    failing = "{name: failing, kind: limit, metric: failure, max_rate: 0.1, revoke_to: shadow}"
+    overridden = "{name: overridden, kind: limit, metric: override, max_rate: 0.1, revoke_to: shadow}"
+    engine = Engine(database, only(failing, overridden), now=1800)
+    runs, labels = reviewed(0, 1800, late_by=2400)
+    engine.send(*runs, event("override", 1, run_id=runs[0]["run_id"]))
+    engine.look()
+    engine.send(*traffic(1800, 2000, 2, 1))
+    if not capped_in_the_same_look:
+        engine.look(2100)
+    engine.send(*labels)
+    engine.look(2700)
+    engine.look(2800)
+    [cap] = engine.triggers
+    request = Restoration(trigger_ids=[cap.id], resolution="false_alarm", reason="looked into it")
+    Desk(database, engine.ledger, engine.policy, "human:ada").restore(request)
+    if restarts:
+        engine.restart()
+    engine.look(2900)
+    assert [t.rule for t in engine.triggers] == ["failing"]
+
+    runs, labels = reviewed(2900, 3100, late_by=5)
+    engine.send(*runs, *labels)
+    engine.look(3200)
+    assert [(t.rule, t.time > at(2900)) for t in engine.triggers] == [("failing", False), ("overridden", True)]
+
+
 @pytest.mark.parametrize("by", ["model_version", "environment"])
 def test_one_capped_agent_does_not_silence_a_pool_that_the_others_make_worse(triggers_of, by):
     runs = [e for number in range(3) for e in traffic(0, 900, 2, 0, agent=f"agent-{number}", model_version="m-2")]

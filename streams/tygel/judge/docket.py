@@ -22,8 +22,6 @@ from tygel.store.record import reported_configurations
 from tygel.store.registry import FirstSeen, configurations_of
 
 ACTOR = "tygel:judge"
-# A lowered level brings more review, and so more of these. They say nothing new about a capped agent.
-RAISED_BY_REVIEW = {"override", "decision_time", "escalation", "abstention", "latency"}
 # For alerts that lapse, when a restart has lost the moment of their last breach.
 LAPSE_AFTER_RESTART = timedelta(hours=1)
 
@@ -125,13 +123,7 @@ class Docket:
             return bool(latest and latest.status == "firing" and latest.response == "alert")
         if _breached_under_glass(finding, book):
             return True
-        if latest and (latest.closed_at is None or (finding.arrived or finding.time) <= latest.closed_at):
-            return False
-        if finding.rule.metric_name in RAISED_BY_REVIEW:
-            # A cap on only a part of a pool leaves the rest to be judged.
-            whole = (cap for cap in book.caps_on(finding.scope) if cap.trigger.scope.keys() <= finding.scope.keys())
-            return not any(cap.trigger.time < finding.time for cap in whole)
-        return True
+        return not latest or (latest.closed_at is not None and (finding.arrived or finding.time) > latest.closed_at)
 
     def _trigger(self, breach: Breach, book: Book, moment: Moment) -> Trigger:
         rule = breach.rule

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from tygel.autonomy.book import Book
-from tygel.autonomy.scope import FrozenScope, frozen, overlap, versions_of
+from tygel.autonomy.scope import FrozenScope, covers, frozen, overlap, versions_of
 from tygel.detect.timeline import Flags
 from tygel.judge.rates.cells import CellReader, Cells
 from tygel.judge.watch import Breach, Finding
 from tygel.policy.model import Policy
+
+RAISED_BY_REVIEW = {"override", "decision_time", "escalation", "abstention", "latency"}
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,17 @@ def spells_from(findings: Iterable[Finding], book: Book, policy: Policy) -> froz
         if isinstance(found, Breach) and found.rule.revoke_to and policy.enforces(found.rule)
         if not (latest := book.latest(found.rule.name, found.scope)) or (latest.closed_at or found.time) < found.time
     )
+
+
+def overtaken_at(breach: Breach, bucket: int, spells: Iterable[Spell]) -> float | None:
+    """When a cap came between the runs of `bucket` and the breach. People then review the earlier runs harder too.
+
+    A cap on only a part of a pool leaves the rest to be judged.
+    """
+    if breach.rule.metric_name not in RAISED_BY_REVIEW:
+        return None
+    between = (spell for spell in spells if spell.start < breach.time.timestamp() and spell.end > bucket)
+    return max((spell.start for spell in between if covers(dict(spell.scope), breach.scope)), default=None)
 
 
 def under_cap(cells: Cells, width: int, spells: Iterable[Spell], reader: CellReader) -> Flags:

@@ -41,8 +41,8 @@ class Lane:
         # The earliest start time whose cells have changed since they were counted, and the earliest put off.
         self._changed_from, self._put_off = 0, END_OF_TIME
         self._due_at = self._rested_at = 0.0
-        # How far the history has been counted.
-        self._counted_to = 0
+        # Where the last count began, and how far the history has been counted.
+        self.counted_from = self._counted_to = 0
 
     def note_change(self, start: int, now: float) -> None:
         """A bucket that is still open cannot alarm, so counting it can wait until it ends."""
@@ -88,7 +88,7 @@ class Lane:
     def _count_from(
         self, start: int, look: Look, latest_run: int, spells: frozenset[Spell], deadline: float = math.inf
     ) -> list[Finding]:
-        start = max(at for at in self._snapshots if at <= max(start, 0))
+        self.counted_from = start = max(at for at in self._snapshots if at <= max(start, 0))
         self._snapshots = {at: states for at, states in self._snapshots.items() if at <= start}
         shared, states = deepcopy(self._snapshots[start])
         for track in self.tracks:

@@ -9,8 +9,7 @@ from tygel.detect.baseline import Baseline, baseline_of
 from tygel.detect.bursts import outages
 from tygel.detect.timeline import Flags, Floats, Ints, Memory, Timeline
 from tygel.events.types import CONFIGURATION_KEYS
-from tygel.judge.docket import RAISED_BY_REVIEW
-from tygel.judge.rates.caps import Spell, under_cap
+from tygel.judge.rates.caps import RAISED_BY_REVIEW, Spell, under_cap
 from tygel.judge.rates.cells import CellReader, Cells
 from tygel.judge.rates.runs import Question
 from tygel.policy.rule import BY_AGENT

@@ -10,6 +10,7 @@ from tygel.clock import from_seconds
 from tygel.detect import shiryaev_roberts as kernel
 from tygel.detect.timeline import Floats, Memory, Timeline
 from tygel.judge.rates.budget import budget_of
+from tygel.judge.rates.caps import overtaken_at
 from tygel.judge.rates.cells import CellReader
 from tygel.judge.rates.floors import Floors
 from tygel.judge.rates.inquiry import Alarm
@@ -213,6 +214,9 @@ class Track:
                 rests = self._array("rest")
                 rests[alarm.series] = np.clip(2 * rests[alarm.series], *RESTS)
                 self._start_over(alarm.series, alarm.bucket + rests[alarm.series])
+            elif (capped := overtaken_at(breach, alarm.bucket, stretch.sheet.spells)) is not None:
+                self._start_over(alarm.series, max(capped, alarm.bucket + self._width))
+                breach = None
             yield alarm, breach
 
     def _recover(self, stretch: _Stretch, series: int, point: int, moment: Moment) -> Iterator[Passed]:

@@ -7,9 +7,8 @@ from typing import TypeGuard
 
 from tygel.autonomy.scope import covers
 from tygel.clock import EPOCH
-from tygel.judge.docket import RAISED_BY_REVIEW
 from tygel.judge.rates.budget import budget_of
-from tygel.judge.rates.caps import Spell, spells_from, spells_on
+from tygel.judge.rates.caps import RAISED_BY_REVIEW, Spell, spells_from, spells_on
 from tygel.judge.rates.cells import CellReader
 from tygel.judge.rates.lane import Lane
 from tygel.judge.rates.reference import reference_of
@@ -51,6 +50,10 @@ class RateWatch(Watch):
         return [*([self._releases] if self._releases else []), *self._lanes.values()]
 
     @property
+    def _lanes_on_review(self) -> list[Lane]:
+        return [lane for lane in self._all_lanes if any(track.rule.metric in RAISED_BY_REVIEW for track in lane.tracks)]
+
+    @property
     def _least_budget(self) -> float:
         return min(budget_of(rule, self.policy) for rule in self.rules)
 
@@ -74,6 +77,8 @@ class RateWatch(Watch):
         capped_from = min((spell.start for spell in spells - self._spells), default=math.inf)
         if any(_is_on_review(finding) and finding.time.timestamp() > capped_from for finding in found):
             self._note_spells(spells, look)
+            for lane in self._lanes_on_review:
+                lane.note_change(lane.counted_from, look.moment.heard_through.timestamp())
             sound = [f for f in found if not (_is_on_review(f) and f.time.timestamp() > capped_from)]
             found = sound + [finding for finding in self._count(look, eager=True) if _is_on_review(finding)]
         return findings + [finding for finding in found if not _follows_a_cap(finding, spells)]
@@ -135,9 +140,8 @@ class RateWatch(Watch):
         standing = {(spell.scope, spell.start) for spell in self._spells}
         for spell in spells - self._spells:
             since = spell.end if (spell.scope, spell.start) in standing and spell.end < math.inf else spell.start
-            for lane in self._all_lanes:
-                if any(track.rule.metric in RAISED_BY_REVIEW for track in lane.tracks):
-                    lane.note_change(int(since), look.moment.heard_through.timestamp())
+            for lane in self._lanes_on_review:
+                lane.note_change(int(since), look.moment.heard_through.timestamp())
         self._spells = spells
 
     def _note_change(self, start: int, look: Look) -> None:
