@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.engine import replayed
+from tests.support.engine import only, replayed
 from tests.support.events import event, hijack, run, traffic, write_lines
 from tests.support.server import tygel
 from tests.support.terminal import command
@@ -44,6 +44,14 @@ def test_the_proposal_is_quiet_on_its_own_traffic_and_not_on_worse(new_database)
     worse.append(run("swapped", 1900, agent="spiky", model_version="m-3"))
     triggers = replayed(new_database(), events + worse, text).triggers
     assert {(t.scope["agent"], t.kind) for t in triggers} == {("steady", "limit"), ("spiky", "revision")}
+
+
+def test_a_spell_that_was_revoked_does_not_loosen_the_limit(new_database):
+    events = [*traffic(0, 900, 2, 0.01, prompt_version="p-1"), *traffic(900, 1200, 2, 0.6, prompt_version="p-2")]
+    revoking = only("{name: failing, kind: limit, metric: failure, max_rate: 0.1, revoke_to: shadow}")
+
+    assert limit_of(parse_policy(proposed(new_database(), events, revoking)), "hr") <= 0.05
+    assert limit_of(parse_policy(proposed(new_database(), events)), "hr") > 0.5
 
 
 def test_what_was_revoked_or_barely_seen_is_not_granted_autonomy(tmp_path):

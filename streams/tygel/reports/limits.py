@@ -52,13 +52,13 @@ def _spells(book: Book) -> str:
         SELECT agent, metric, sum(bad) / sum(runs) AS usual,
             CAST(minMap(ks, fewest), 'Tuple(k Array(UInt64), n Array(Int64))') AS spells
         FROM (
-            SELECT agent, metric, arrayFilter(mark -> mark != 0, marks) AS counted, length(counted) AS runs,
+            SELECT owner AS agent, metric, arrayFilter(mark -> mark != 0, marks) AS counted, length(counted) AS runs,
                 arrayFilter((place, mark) -> mark = 2, arrayEnumerate(counted), counted) AS bad_at,
                 length(bad_at) AS bad, arrayFilter(k -> k <= bad, {literal(_SPELLS)}) AS ks,
                 arrayMap(k -> 1 + arrayMin(arrayMap((first, last) -> last - first,
                     arraySlice(bad_at, 1, bad - k + 1), arraySlice(bad_at, k))), ks) AS fewest
             FROM (
-                SELECT any(agent) AS agent,
+                SELECT any(agent) AS owner,
                     arrayMap(run -> toUInt8(run % 256), arraySort(groupArray(toUInt64({run})))) AS in_order
                 FROM runs FINAL GROUP BY configuration_id)
             ARRAY JOIN {literal(LIMITED)} AS metric, [{_UNPACKED}] AS marks
