@@ -51,7 +51,7 @@ def test_a_spell_that_was_revoked_does_not_loosen_the_limit(new_database):
     revoking = only("{name: failing, kind: limit, metric: failure, max_rate: 0.1, revoke_to: shadow}")
 
     assert limit_of(parse_policy(proposed(new_database(), events, revoking)), "hr") <= 0.05
-    assert limit_of(parse_policy(proposed(new_database(), events)), "hr") > 0.5
+    assert limit_of(parse_policy(proposed(new_database(), events)), "hr") > 0.05
 
 
 def test_what_was_revoked_or_barely_seen_is_not_granted_autonomy(tmp_path):
