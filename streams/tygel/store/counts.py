@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import groupby
 
 from tygel.policy.rates import RateRule
-from tygel.store.database import Database, Row
+from tygel.store.database import ALREADY_GROUPED, Database, Row
 from tygel.store.fold import stamp
 from tygel.store.metrics import MEASURES, METRICS, Metric, filters_of
 from tygel.store.registry import CONFIGURATIONS, OVERFLOW, Registry
@@ -101,7 +101,8 @@ def recount(
             )
             GROUP BY {_CELL}"""
     database.run(
-        f"INSERT INTO counts (bucket, configuration_id, tenant, counted_at, arrived, {', '.join(sums)}) {cells}"
+        f"INSERT INTO counts (bucket, configuration_id, tenant, counted_at, arrived, {', '.join(sums)}) {cells}",
+        ALREADY_GROUPED,
     )
 
 

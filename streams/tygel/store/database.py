@@ -37,6 +37,8 @@ SETTINGS = {
     "compile_sort_description": 0,
     "use_query_condition_cache": 0,
 }
+# For an insert with one row to a key, which ClickHouse would otherwise merge with itself.
+ALREADY_GROUPED = {"optimize_on_insert": 0}
 _CREDENTIALS = re.compile(r"://[^/@\s]*@")
 _PORTS = {"http": 8123, "https": 8443}
 # ClickHouse's codes for an unknown user, a wrong or missing password, and a missing grant.
@@ -118,9 +120,9 @@ class Database:
         with self._client() as client:
             client.command(sql, settings=dict(settings or {}))
 
-    def insert(self, table: str, rows: pa.Table) -> None:
+    def insert(self, table: str, rows: pa.Table, settings: Mapping[str, Any] | None = None) -> None:
         with self._client() as client:
-            client.insert_arrow(table, rows)
+            client.insert_arrow(table, rows, settings=dict(settings or {}))
 
     def now(self) -> datetime:
         """ClickHouse's own clock, which all workers share."""

@@ -1,17 +1,16 @@
 """The configurations and strata that are judged apart, bounded so that no sender can exhaust memory."""
 
-from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
-from math import inf
 
 import pyarrow as pa
 
 from tygel.clock import EPOCH
 from tygel.events.columns import TIMESTAMP
 from tygel.events.types import AGENT_KEYS, CONFIGURATION_KEYS
-from tygel.store.database import Database
+from tygel.store.database import ALREADY_GROUPED, Database
 from tygel.store.fold import STRATUM_KEYS
+from tygel.store.numbering import Numbering
 from tygel.store.sql import literal
 
 OVERFLOW = "(overflow)"
@@ -63,18 +62,15 @@ STRATA = Dimension("strata", "stratum_id", STRATUM_KEYS)
 
 
 class Registry:
-    """The judge's copy of one dimension. `members` maps an id to its keys."""
+    """The judge's copy of one dimension."""
 
     def __init__(self, database: Database, dimension: Dimension, per_agent: int, in_all: int) -> None:
         self.dimension = dimension
-        self.members: dict[int, dict[str, str]] = {}
-        # In microseconds since 1970.
-        self.first_seen: dict[int, int] = {}
+        self.members = Numbering()
         # The agents that have an overflow member. The fleet's is that of the agent OVERFLOW.
         self.overflowing: set[str] = set()
         self._database = database
         self._per_agent, self._in_all = per_agent, in_all
-        self._sizes: Counter[str] = Counter()
         self._load()
 
     @property
@@ -91,15 +87,15 @@ class Registry:
         """Registers what the runs matching `changed` belong to. Returns when each agent last overflowed."""
         overflowed: dict[str, datetime] = {}
         seen = self._seen(changed, self.dimension.id)
-        news = self._news(seen)
-        if not news.keys() <= self.members.keys():
+        numbers = self.members.numbers(seen["member"])
+        if (numbers < 0).any():
             overflowed = self._admit_unknown(changed)
-            if self.overflowing:
-                seen = self._seen(changed, self.dimension.bounded_id)
-            news = self._news(seen)
-        self._register({member: first for member, first in news.items() if member in self.members})
-        dimension = pa.repeat(self.dimension.table, seen.num_rows)
-        self._database.insert("activity", seen.drop_columns("first").append_column("dimension", dimension))
+            seen = self._seen(changed, self.bounded_id)
+            numbers = self.members.numbers(seen["member"])
+        earlier = seen.filter((numbers >= 0) & (seen["first"].to_numpy() < self.members.firsts[numbers]))
+        self._register(dict(zip(earlier["member"].to_pylist(), earlier["first"].to_pylist(), strict=True)))
+        activity = seen.drop_columns("first").append_column("dimension", pa.repeat(self.dimension.table, len(seen)))
+        self._database.insert("activity", activity, ALREADY_GROUPED)
         return overflowed
 
     def _seen(self, changed: str, member: str) -> pa.Table:
@@ -109,12 +105,6 @@ class Registry:
                 max(arrived) AS last_arrived
             FROM runs WHERE {changed} AND NOT moved GROUP BY member LIMIT {len(self.members) + self._in_all + 1}"""
         )
-
-    def _news(self, seen: pa.Table) -> dict[int, int]:
-        """The first start of those that are unknown, or began earlier than was known."""
-        members, firsts = (seen[name].to_numpy().tolist() for name in ("member", "first"))
-        known = self.first_seen.get
-        return {member: first for member, first in zip(members, firsts, strict=True) if first < known(member, inf)}
 
     def _admit_unknown(self, changed: str) -> dict[str, datetime]:
         overflowed: dict[str, datetime] = {}
@@ -126,7 +116,7 @@ class Registry:
             member, agent = row["member"], row["agent"]
             if member not in self.members and len(self.members) >= self._in_all:
                 member, agent, keys = _FLEET_OVERFLOW_ID, OVERFLOW, dict.fromkeys(keys, OVERFLOW)
-            elif member not in self.members and self._sizes[agent] >= self._per_agent:
+            elif member not in self.members and len(self.members.by_agent.get(agent, ())) >= self._per_agent:
                 member, keys = row["overflow"], {k: v if k in AGENT_KEYS else OVERFLOW for k, v in keys.items()}
             if member != row["member"]:
                 overflowed[agent] = max(row["last"], overflowed.get(agent, EPOCH))
@@ -153,10 +143,10 @@ class Registry:
         if not firsts:
             return
         for member, first in firsts.items():
-            self._add(member, self.members[member], first)
+            self.members.add(member, self.members.keys_of(member), first)
         columns = {
             self.dimension.id: pa.array(firsts, pa.uint64()),
-            **{key: [self.members[member][key] for member in firsts] for key in self.dimension.keys},
+            **{key: [self.members.keys_of(member)[key] for member in firsts] for key in self.dimension.keys},
             "first_seen": pa.array(firsts.values(), TIMESTAMP),
             "registered_at": pa.repeat(self._database.now(), len(firsts)),
         }
@@ -170,12 +160,9 @@ class Registry:
             self._add(row[self.dimension.id], {key: row[key] for key in self.dimension.keys}, row["first"])
 
     def _add(self, member: int, keys: dict[str, str], first_seen: int) -> None:
-        if member not in self.members:
-            self.members[member] = keys
-            self._sizes[keys["agent"]] += 1
-            if keys[self.dimension.keys[-1]] == OVERFLOW:
-                self.overflowing.add(keys["agent"])
-        self.first_seen[member] = min(first_seen, self.first_seen.get(member, first_seen))
+        self.members.add(member, keys, first_seen)
+        if keys[self.dimension.keys[-1]] == OVERFLOW:
+            self.overflowing.add(keys["agent"])
 
 
 def configurations_of(database: Database, agents: set[str]) -> FirstSeen:

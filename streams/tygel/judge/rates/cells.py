@@ -9,7 +9,7 @@ import pyarrow as pa
 from tygel.autonomy.scope import Scope, overlap
 from tygel.detect.timeline import Flags, Floats, Ints, Timeline
 from tygel.judge.rates.runs import Question, Runs
-from tygel.judge.rates.series import Grouping, Numbering
+from tygel.judge.rates.series import Grouping
 from tygel.store.database import Database
 
 
@@ -68,8 +68,8 @@ class CellReader:
     def __init__(self, database: Database, runs: Runs) -> None:
         self.database = database
         self.runs = runs
-        self.configurations = Numbering(runs.tally.configurations)
-        self.strata = Numbering(runs.tally.strata)
+        self.configurations = runs.tally.configurations.members
+        self.strata = runs.tally.strata.members
         self._groupings: dict[tuple[str, ...], Grouping] = {}
 
     def grouping(self, keys: tuple[str, ...]) -> Grouping:

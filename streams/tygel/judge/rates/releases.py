@@ -104,8 +104,8 @@ class ReleaseLane(Lane):
         self.note_change(max(0, min(at for *_, at in new) - LOOK_BACK - BUCKET_SECONDS), now)
 
     def _busy_releases(self, since: int) -> set[tuple[str, str, int]]:
-        first_seen = self._reader.configurations.registry.first_seen
-        if len(first_seen) < 2 or max(first_seen.values()) / 1e6 < since:
+        firsts = self._reader.configurations.firsts
+        if len(firsts) < 2 or firsts.max() / 1e6 < since:
             return set()
         counted = f"counts FINAL WHERE bucket >= {max(0, since - BUCKET_SECONDS)}"
         busy = f"SELECT configuration_id FROM {counted} GROUP BY configuration_id HAVING sum(runs) >= {BUSY_RUNS}"

@@ -1,43 +1,11 @@
-"""Numbers configurations, strata and each rule's series, so that their state can live in arrays."""
-
-from itertools import islice
+"""Numbers each rule's series, so that their state can live in arrays."""
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from tygel.detect.timeline import Ints
 from tygel.events.types import CONFIGURATION_KEYS
 from tygel.store.fold import STRATUM_KEYS
-from tygel.store.registry import Registry
-
-
-class Numbering:
-    """A registry's members, numbered in the order in which they joined."""
-
-    def __init__(self, registry: Registry) -> None:
-        self.registry = registry
-        self.ids: list[int] = []
-        self.keys: list[dict[str, str]] = []
-        self.by_agent: dict[str, list[int]] = {}
-        self._ids = pa.array([], pa.uint64())
-
-    def numbers(self, ids: pa.ChunkedArray) -> Ints:
-        """-1 for an id that is not registered."""
-        self.catch_up()
-        return np.asarray(pc.index_in(ids, self._ids).fill_null(-1), dtype=np.int64)
-
-    def first_seen(self, number: int) -> float:
-        return self.registry.first_seen[self.ids[number]] / 1e6
-
-    def catch_up(self) -> None:
-        members = self.registry.members
-        if len(members) > len(self.ids):
-            for member, keys in islice(members.items(), len(self.ids), None):
-                self.by_agent.setdefault(keys["agent"], []).append(len(self.ids))
-                self.ids.append(member)
-                self.keys.append(keys)
-            self._ids = pa.array(self.ids, pa.uint64())
+from tygel.store.numbering import Numbering
 
 
 class Grouping:
