@@ -25,7 +25,8 @@ from benchmarks.measure import peak_megabytes, print_table
 from benchmarks.spans import SPANS_PER_RUN, as_json, exports
 from tests.otlp.spans import JSON, PROTOBUF
 from tests.support.api import Api
-from tests.support.server import eventually, free_port
+from tests.support.ports import free_port
+from tests.support.server import eventually
 from tygel.serve.run import tune_interpreter
 from tygel.store.database import Database
 from tygel.store.writer import SharedWriter, Writer

@@ -25,7 +25,7 @@ class Rig(ExitStack):
             self.store = self.enter_context(ClickHouse(self.folder / "clickhouse"))
             self._env |= cluster_env(self.store, "tygel", user="worker")
         for worker in [self.add_worker() for _ in range(1 + clustered)]:
-            eventually(worker.ready, timeout=120)
+            eventually(worker.ready)
         return self
 
     def add_worker(self):

@@ -69,8 +69,8 @@ def claim(port: int) -> int:
         sys.exit(f"kafka.py: cannot listen on 127.0.0.1:{port}: {os.strerror(error.errno)}")
 
 
-def properties(port: int, data: Path, more_listeners: list[str]) -> dict[str, str]:
-    controller = f"127.0.0.1:{claim(0)}"
+def properties(port: int, controller_port: int, data: Path, more_listeners: list[str]) -> dict[str, str]:
+    controller = f"127.0.0.1:{claim(controller_port)}"
     listeners = ",".join([f"PLAINTEXT://127.0.0.1:{claim(port)}", *more_listeners])
     return {
         "process.roles": "broker,controller",
@@ -95,6 +95,7 @@ def properties(port: int, data: Path, more_listeners: list[str]) -> dict[str, st
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--port", type=int, default=9092)
+    parser.add_argument("--controller-port", type=int, default=0, help="default: any that is free")
     parser.add_argument("--data", type=Path, help=f"where topics are kept (default: {CACHE}/kafka-data-PORT)")
     parser.add_argument("--install", action="store_true", help="only fetch the jars")
     parser.add_argument("--listener", action="append", default=[], help="one more, such as SSL://127.0.0.1:9093")
@@ -107,7 +108,8 @@ def main() -> None:
     data = (options.data or CACHE / f"kafka-data-{options.port}").resolve()
     data.mkdir(parents=True, exist_ok=True)
     config = data / "server.properties"
-    lines = [f"{name}={value}" for name, value in properties(options.port, data, options.listener).items()]
+    chosen = properties(options.port, options.controller_port, data, options.listener)
+    lines = [f"{name}={value}" for name, value in chosen.items()]
     config.write_text("\n".join([*lines, *options.set]) + "\n")
     if not (data / "log" / "meta.properties").exists():
         cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")

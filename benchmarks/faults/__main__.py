@@ -9,6 +9,8 @@ from benchmarks.faults.faults import FAULTS
 from benchmarks.faults.suite import strike, verify
 from benchmarks.measure import peak_megabytes, print_table
 
+TAKEOVER_SECONDS = 30
+
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--events", type=int, default=1_000_000)
 parser.add_argument("--outage", type=float, default=60, help="how long ClickHouse is away")
@@ -19,6 +21,7 @@ with tempfile.TemporaryDirectory(prefix="tygel-faults-") as scratch, Cluster(ask
     struck = strike(cluster.start(), FAULTS, asked.events, asked.outage)
     print_table(["Fault", "Breach to hook, s"], ((name.replace("_", " "), f"{took:.1f}") for name, took in struck))
     repeats = verify(cluster, FAULTS)
+    assert max(cluster.takeovers) < TAKEOVER_SECONDS, f"seconds to take over: {cluster.takeovers}"
     runs = sum(count["runs"] for count in cluster.runs.values())
     peak = max(peak_megabytes(worker.process.pid) for worker in cluster.workers)
     print_table(

@@ -26,6 +26,7 @@ class Cluster(Rig):
         super().__init__(folder)
         self.runs = defaultdict(Counter)
         self.labels = defaultdict(set)
+        self.takeovers = []
         self._agent_of = {}
 
     def start(self):
@@ -59,7 +60,7 @@ class Cluster(Rig):
 
         def acknowledged(worker):
             try:
-                return worker.send(*lines)["accepted"] == len(lines)
+                return worker.offer(*lines).raise_for_status().json()["accepted"] == len(lines)
             except httpx.HTTPError:
                 return False
 

@@ -7,12 +7,10 @@ import signal
 import time
 from datetime import datetime, timedelta
 
-from benchmarks.faults.suite import PATIENCE_SECONDS
-from tests.support.events import run, texts
+from tests.support.events import run
 from tests.support.server import eventually
 from tygel.clock import wall_clock
 
-TAKEOVER = timedelta(seconds=30)
 POISON = (b'{"a":', b"\xff", None, b'{"type":"heartbeat"}{"type":"heartbeat"}', b"[" * 5000, b'{"type":"agent_run"}')
 
 
@@ -27,7 +25,7 @@ def kill_of_a_worker(cluster, revoked, outage):
 def kill_of_the_judge(cluster, revoked, outage):
     judge, standby = cluster.roles()
     judge.kill()
-    yield from _until_takeover(standby)
+    yield from _until_takeover(cluster, standby)
     revoked()
     judge.start()
 
@@ -35,7 +33,7 @@ def kill_of_the_judge(cluster, revoked, outage):
 def pause_of_the_judge(cluster, revoked, outage):
     judge, standby = cluster.roles()
     judge.process.send_signal(signal.SIGSTOP)
-    yield from _until_takeover(standby)
+    yield from _until_takeover(cluster, standby)
     revoked()
     elections = _elections(standby)
     judge.process.send_signal(signal.SIGCONT)
@@ -48,7 +46,7 @@ def pause_of_the_judge(cluster, revoked, outage):
 def rebalances(cluster, revoked, outage):
     third = cluster.add_worker()
     yield
-    eventually(third.ready, timeout=120)
+    eventually(third.ready)
     cluster.remove_worker(third)
 
 
@@ -57,7 +55,7 @@ def restart_of_the_broker(cluster, revoked, outage):
     cluster.kafka.stop()
     eventually(lambda: "Kafka does not answer" in judge.http.get("/readyz").text)
     cluster.post([run("without-kafka", wall_clock(), agent="over-http")])
-    eventually(lambda: judge.counts("over-http"), PATIENCE_SECONDS, every=0.5)
+    eventually(lambda: judge.counts("over-http"), every=0.5)
     cluster.kafka.start()
     yield
 
@@ -77,7 +75,7 @@ def pause_of_clickhouse(cluster, revoked, outage):
 def poison_records(cluster, revoked, outage):
     cluster.topics.send(*POISON)
     yield
-    notes = eventually(lambda: len(notes := cluster.topics.read(cluster.topics.rejected)) >= len(POISON) and notes)
+    notes = eventually(lambda: len(notes := cluster.topics.notes()) >= len(POISON) and notes, every=0.5)
     assert len({(note["partition"], note["offset"]) for note in notes}) == len(POISON)
 
 
@@ -89,21 +87,23 @@ def hook_down(cluster, revoked, outage):
     cluster.hook.status = 200
 
 
-def _until_takeover(standby):
+def _until_takeover(cluster, standby):
     fell_at = wall_clock()
     yield
     eventually(lambda: standby.metric("tygel_judge"), every=0.5)
     took = datetime.fromisoformat(_elections(standby)[-1]["time"]) - fell_at
-    assert timedelta(0) < took < TAKEOVER, f"the standby took over after {took}"
+    assert took > timedelta(0), "the standby was elected before the judge fell"
+    cluster.takeovers.append(took.total_seconds())
 
 
 def _without_the_store(cluster, seconds):
     until = time.monotonic() + seconds
     yield
     for worker in cluster.workers:
-        eventually(lambda worker=worker: worker.gate(agent="trusted")["level"] == "approval_every_action")
-        [body] = texts([run("never-acknowledged", wall_clock(), agent="trusted")])
-        answer = worker.http.post("/v1/events", content=body, headers={"content-type": "application/json"})
+        # The gate may still be low from the last fault, and an insert that is sent too soon lands after the pause.
+        eventually(lambda worker=worker: not worker.ready())
+        worker.reaches("approval_every_action", agent="trusted")
+        answer = worker.offer(run("never-acknowledged", wall_clock(), agent="trusted"))
         assert (answer.status_code, "retry-after" in answer.headers) == (503, True)
         assert (worker.http.get("/healthz").status_code, worker.http.get("/readyz").status_code) == (200, 503)
     time.sleep(max(0, until - time.monotonic()))

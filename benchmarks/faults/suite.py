@@ -13,7 +13,6 @@ from tygel.clock import wall_clock
 from tygel.judge.lag import INTAKE_BEHIND
 
 RULES = ("hijacked", "too-many-failures")
-PATIENCE_SECONDS = 180
 
 
 def strike(cluster, faults, events, outage):
@@ -24,9 +23,7 @@ def strike(cluster, faults, events, outage):
         posted, before, during = lines[: share // 20], lines[share // 20 : share // 2], lines[share // 2 :]
 
         def revoked(name=name):
-            eventually(
-                lambda: _breaches([name]) <= set(map(_subject, cluster.revocations())), PATIENCE_SECONDS, every=0.2
-            )
+            eventually(lambda: _breaches([name]) <= set(map(_subject, cluster.revocations())), every=0.2)
 
         cluster.post(posted)
         cluster.produce(before)
@@ -43,26 +40,27 @@ def strike(cluster, faults, events, outage):
 
 def verify(cluster, faults):
     """Returns how many messages the hook got more than once, which a crash allows."""
-    eventually(lambda: not cluster.topics.uncommitted(), PATIENCE_SECONDS, every=0.5)
+    eventually(lambda: not cluster.topics.uncommitted(), every=0.5)
     expected = cluster.expected_counts()
-    eventually(lambda: cluster.stored_counts() == expected, PATIENCE_SECONDS, every=1)
+    eventually(lambda: cluster.stored_counts() == expected, every=1)
 
     breaches = _breaches(fault.__name__ for fault in faults)
     for worker in cluster.workers:
-        eventually(lambda worker=worker: worker.gate(agent="trusted")["level"] == "bounded_autonomy")
+        worker.reaches("bounded_autonomy", agent="trusted")
         triggers = worker.listed("triggers")
         raised = Counter(_subject(trigger) for trigger in triggers if trigger["rule"] != INTAKE_BEHIND.name)
         assert breaches <= raised.keys() and set(raised.values()) == {1}, raised
         assert {agent for _, agent in raised} == {agent for _, agent in breaches}, raised
         assert {worker.gate(agent=agent)["writes"] for _, agent in breaches} == {"deny"}
 
-    announced = {trigger["id"] for trigger in triggers}
+    def announced():
+        return {trigger["id"] for trigger in worker.listed("triggers")}
+
     for read in (lambda: cluster.hook.messages, lambda: cluster.topics.read(cluster.topics.decisions)):
-        eventually(lambda read=read: {message["data"]["id"] for message in read()} == announced, every=0.5)
+        eventually(lambda read=read: {message["data"]["id"] for message in read()} == announced(), every=0.5)
         firsts = list(dict.fromkeys(message["sequence"] for message in read()))
         assert firsts == sorted(firsts)
-    messages = cluster.hook.messages
-    return len(messages) - len({message["sequence"] for message in messages})
+    return len(cluster.hook.acknowledged) - len(cluster.hook.messages)
 
 
 def _breach(name):

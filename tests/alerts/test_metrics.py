@@ -5,7 +5,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.api import Api
 from tests.support.events import event, hijack, run
-from tests.support.server import eventually
+from tests.support.server import PATIENCE_SECONDS, eventually
 from tygel import telemetry
 from tygel.autonomy.levels import RUNG
 from tygel.store.database import StoreUnreachable
@@ -19,7 +19,7 @@ def api(database, monkeypatch):
     api = Api(database, now=3600)
     monkeypatch.setattr(metrics, "wall_clock", lambda: api.now)
     monkeypatch.setattr(metrics, "LONGEST_REST", 0)
-    monkeypatch.setattr(metrics, "PATIENCE", 60)
+    monkeypatch.setattr(metrics, "PATIENCE", PATIENCE_SECONDS)
     telemetry.IS_JUDGE.set(1)
     yield api
     telemetry.IS_JUDGE.set(0)

@@ -1,7 +1,6 @@
 """Tygel, Prometheus and Alertmanager, all real, and what then arrives at PagerDuty's and Slack's stand-ins."""
 
 import json
-import time
 from contextlib import ExitStack, closing
 from types import SimpleNamespace
 
@@ -10,9 +9,10 @@ import yaml
 
 from dashboards.expand import queries
 from tests.support.events import event, hijack, run
+from tests.support.ports import free_port
 from tests.support.prometheus import alertmanager, example, prometheus
 from tests.support.receiver import HOOK_ENV, Receiver
-from tests.support.server import ROOT, Server, eventually, free_port, tygel
+from tests.support.server import ROOT, Server, eventually, tygel
 from tygel.clock import wall_clock
 
 TOKENS = {name: f"{name.lower()}-of-these-tests-only" for name in ("OPERATOR_TOKEN", "AGENT_TOKEN", "PROMETHEUS_TOKEN")}
@@ -56,7 +56,7 @@ def arrived(receiver, *words):
         bodies = [json.loads(attempt.body) for attempt in list(receiver.attempts)]
         return next((b for b in bodies if all(word in json.dumps(b, ensure_ascii=False) for word in words)), None)
 
-    return eventually(found, timeout=90)
+    return eventually(found, every=0.2)
 
 
 def send(stack, *events):
@@ -103,23 +103,27 @@ def test_the_watchdog_is_fed_while_tygel_judges(stack):
 
 
 def test_every_prometheus_panel_has_data(stack):
-    now = wall_clock()
+    """A scrape that times out empties every panel until the next, so each need only show its data once."""
+    lacking = [asked for asked in queries() if not asked.is_sql and asked.title not in EMPTY]
 
-    def empty():
-        send(stack, run("r-2", now, typo=1), b"{")
-        return {asked.title for asked in queries() if not asked.is_sql and not answer(stack, asked)}
+    def all_have_shown():
+        send(stack, run("r-2", wall_clock(), typo=1), b"{")
+        for asked in list(lacking):
+            if rows := answer(stack, asked):
+                assert asked.kind != "stat" or len(rows) == 1, asked
+                lacking.remove(asked)
+        return not lacking
 
-    deadline = time.monotonic() + 60
-    while (lacking := empty() - EMPTY) and time.monotonic() < deadline:
-        time.sleep(1)
-    assert not lacking
-    assert all(len(answer(stack, asked)) == 1 for asked in queries() if not asked.is_sql and asked.kind == "stat")
+    try:
+        eventually(all_have_shown, every=1)
+    finally:
+        assert not lacking
 
 
 def test_receivers_that_are_down_are_told_of_and_their_secrets_show_nowhere(stack):
     arrived(stack.pagerduty, "Tygel cannot reach alertmanager:1")
     server = stack.tygel
-    assert "hook:down did not take" in server.log
+    eventually(lambda: "hook:down did not take" in server.log)
     paths = ["/", "/metrics", "/readyz", "/v1/ledger", "/v1/triggers", "/v1/audit"]
     paths += [trigger["url"] for trigger in server.http.get("/v1/triggers", headers=OPERATOR).json()["triggers"][:2]]
     shown = {path: server.http.get(path, headers=OPERATOR).raise_for_status().text for path in paths}
@@ -137,8 +141,13 @@ def test_stopping_tygel_pages_and_leaves_revocations_standing_and_panels_empty(s
     arrived(stack.pagerduty, "No Tygel worker answers")
     standing = stack.alerts.get("/api/v2/alerts", params={"filter": 'alertname="TygelAutonomyRevoked"'}).json()
     assert "support-triage" in {alert["labels"]["agent"] for alert in standing}
-    figures = {asked.title: answer(stack, asked) for asked in queries() if not asked.is_sql and asked.kind == "stat"}
-    assert {title: rows[0]["value"][1] for title, rows in figures.items() if rows} == {"Workers": "0"}
+
+    def figures():
+        stats = [asked for asked in queries() if not asked.is_sql and asked.kind == "stat"]
+        return {asked.title: rows[0]["value"][1] for asked in stats if (rows := answer(stack, asked))}
+
+    # With the rule's wait cut short, an earlier scrape that timed out may have sent that page.
+    eventually(lambda: figures() == {"Workers": "0"}, every=0.5)
 
 
 def answer(stack, asked):

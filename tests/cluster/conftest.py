@@ -5,7 +5,7 @@ import pytest
 from tests.support.clickhouse import PASSWORD, ClickHouse
 from tests.support.kafka import Kafka, Topics
 from tests.support.parts import program
-from tests.support.server import free_port
+from tests.support.ports import free_port
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@
 import time
 from contextlib import contextmanager
 
+from tests.support.server import PATIENCE_SECONDS
 from tygel.intake.kafka.worker import KafkaWorker
 from tygel.policy.load import parse_policy
 from tygel.serve.tasks import Tasks
@@ -23,4 +24,4 @@ def consuming(monkeypatch, env, writer, alone=True):
     finally:
         tasks.stop.set()
         writer.close()
-        assert not tasks.end(time.monotonic() + 60)
+        assert not tasks.end(time.monotonic() + PATIENCE_SECONDS)

@@ -51,7 +51,9 @@ def crash(tmp_path_factory, kafka):
         worker = Server(tmp_path_factory.mktemp("crash"), f"{RULES}hooks: [{hook.hook()}]", {**topics.env, **HOOK_ENV})
         try:
             worker.start()
-            topics.send(run("taken", wall_clock(), agent="taken"), hijack("taken", wall_clock()), *breach[:HALF])
+            # In one record, since the failures alone, from the partitions that are read first, could be a breach.
+            first = [run("taken", wall_clock(), agent="taken"), hijack("taken", wall_clock()), *breach[:HALF]]
+            topics.send(b"\n".join(texts(first)))
             eventually(lambda: hook.attempts and worker.counts("hr").get("runs") == HALF)
             before = worker.listed("triggers")
             sending = [threads.submit(keep_producing), *(threads.submit(keep_posting, agent) for agent in "ab")]

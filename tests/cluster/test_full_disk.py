@@ -1,11 +1,9 @@
 """An embedded store on a small tmpfs, which is mounted in a namespace of the worker's own."""
 
 import errno
-import itertools
 import subprocess
 from pathlib import Path
 
-import httpx
 import pytest
 
 from tests.support import server
@@ -41,26 +39,27 @@ def fill(file):
 def test_a_full_disk_loses_nothing_acknowledged_and_work_resumes_when_it_has_room(small_disk, serve):
     folder, seen_here = small_disk
     worker = serve(arguments=("--data", folder))
-    numbers, acknowledged = itertools.count(), []
+    acknowledged = []
 
     def post():
-        events = [run(f"r-{next(numbers)}", wall_clock()) for _ in range(BATCH)]
-        try:
-            acknowledged.append(worker.send(*events)["accepted"])
-        except httpx.HTTPStatusError as error:
-            assert (error.response.status_code, "retry-after" in error.response.headers) == (503, True)
-            return False
-        return True
+        """What is refused may have landed all the same, so it is sent again."""
+        answer = worker.offer(*(run(f"r-{len(acknowledged)}-{n}", wall_clock()) for n in range(BATCH)))
+        if answer.is_success:
+            acknowledged.append(answer.json()["accepted"])
+        else:
+            assert (answer.status_code, "retry-after" in answer.headers) == (503, True)
+        return answer.is_success
 
     def refused():
+        """A merge can make room at any moment, and the worker is then ready again."""
         fill(seen_here / "ballast")
-        return not post()
+        return not post() and not worker.ready()
 
     assert post()
     worker.send(run("before", wall_clock(), agent="before"), hijack("before", wall_clock()))
     eventually(lambda: worker.gate(agent="before")["level"] == "shadow")
     eventually(refused)
-    assert worker.http.get("/healthz").is_success and not worker.ready()
+    assert worker.http.get("/healthz").is_success
     assert worker.gate(agent="before")["level"] == "shadow"
     token = {"authorization": f"Bearer {(seen_here / 'owner.token').read_text().strip()}"}
     revocation = {"scope": {"agent": "during"}, "revoke_to": "offline", "reason": "a test"}
@@ -76,5 +75,6 @@ def test_a_full_disk_loses_nothing_acknowledged_and_work_resumes_when_it_has_roo
     worker.kill()
     (seen_here / "ballast").unlink()
     worker.start()
+    assert post()
     eventually(lambda: worker.counts("hr") == {"runs": sum(acknowledged)})
     assert {worker.gate(agent=agent)["level"] for agent in ("before", "after")} == {"shadow"}

@@ -6,16 +6,16 @@ import time
 from contextlib import closing, contextmanager
 
 import pytest
-from kafka import KafkaConsumer, TopicPartition
+from kafka import KafkaConsumer
 
 from tests.support import agentdojo
 from tests.support.events import event, hijack, run, texts
-from tests.support.kafka import Topics
+from tests.support.kafka import Topics, once_reachable
 from tests.support.receiver import HOOK_ENV, Receiver
-from tests.support.server import Server, eventually, tygel
+from tests.support.server import PATIENCE_SECONDS, Server, eventually, tygel
 from tygel.clock import wall_clock
 from tygel.intake.kafka.group import refuse_to_share
-from tygel.intake.kafka.topics import KafkaRefused, administering
+from tygel.intake.kafka.topics import KafkaRefused
 
 POLICY = """
 default_rules: false
@@ -49,8 +49,8 @@ def worker(tmp_path_factory, topics, hook):
 
 
 def test_missing_topics_are_created(worker, topics):
-    with administering(topics.kafka.options) as admin:
-        described = admin.describe_topics([*topics.names, topics.rejected, topics.decisions])
+    names = [*topics.names, topics.rejected, topics.decisions]
+    described = topics.kafka.administer(lambda admin: admin.describe_topics(names))
     assert {topic["name"]: len(topic["partitions"]) for topic in described} == {
         **dict.fromkeys(topics.names, 2),
         topics.rejected: 1,
@@ -76,10 +76,10 @@ def test_records_of_one_event_or_many_lines_are_read_in_every_codec(worker, topi
 
 def test_poison_is_rejected_alone_with_its_place_and_without_its_text(worker, topics):
     first, last = texts(run(f"poison-{i}", wall_clock(), agent="poisoned") for i in range(2))
-    earlier = len(topics.read(topics.rejected))
+    earlier = len(topics.notes())
     topics.send(first, b'{"private":', b"\xff", None, first + last, last)
     eventually(lambda: worker.counts("poisoned") == {"runs": 2} and not topics.uncommitted())
-    notes = topics.read(topics.rejected)[earlier:]
+    notes = eventually(lambda: topics.notes()[earlier:], every=0.5)
     assert len({(note["topic"], note["partition"], note["offset"]) for note in notes}) == len(notes) == 4
     assert all(note["reason"] for note in notes)
     assert "private" not in json.dumps(notes) + worker.log
@@ -94,9 +94,9 @@ def test_a_header_that_is_not_utf8_costs_its_own_batch_and_no_more(worker, topic
     with closing(topics.producer()) as producer:
         for index, line in enumerate(lines):
             headers = [(NotText("x"), b"")] if index == 3 else []
-            producer.send(topics.names[0], line, partition=index % 2, headers=headers).get(30)
+            producer.send(topics.names[0], line, partition=index % 2, headers=headers).get(PATIENCE_SECONDS)
     eventually(lambda: worker.counts("headers") == {"runs": 6} and not topics.uncommitted())
-    assert ["not UTF-8" in note["reason"] for note in topics.read(topics.rejected)].count(True) == 1
+    assert len(eventually(lambda: [note for note in topics.notes() if "not UTF-8" in note["reason"]], every=0.5)) == 1
 
 
 def test_an_aborted_transaction_is_not_counted_and_leaves_no_lag(worker, topics):
@@ -104,7 +104,8 @@ def test_an_aborted_transaction_is_not_counted_and_leaves_no_lag(worker, topics)
         producer.init_transactions()
         for run_id, end in (("kept", producer.commit_transaction), ("aborted", producer.abort_transaction)):
             producer.begin_transaction()
-            producer.send(topics.names[0], texts([run(run_id, wall_clock(), agent="transacted")])[0]).get(30)
+            [line] = texts([run(run_id, wall_clock(), agent="transacted")])
+            producer.send(topics.names[0], line).get(PATIENCE_SECONDS)
             end()
     eventually(lambda: not topics.uncommitted())
     eventually(lambda: worker.counts("transacted") == {"runs": 1})
@@ -130,27 +131,22 @@ def test_real_runs_are_counted_exactly(worker, topics):
 
 
 def test_nobody_is_blind_while_a_consumer_is_paused(worker, topics, hook):
-    def beat(agent, partition):
-        producer.send(
-            partition.topic, texts([event("heartbeat", wall_clock(), agent=agent)])[0], None, None, partition[1]
-        )
+    """Both are heard once. The one then stops cleanly, but its word of that waits in the paused partition."""
+    with closing(topics.producer()) as producer, paused_member(topics) as held:
+        # The farewell goes first, so that intake is behind before any silence begins.
+        began = wall_clock()
+        [farewell] = texts([event("heartbeat", wall_clock(), agent="queued", stopping=True)])
+        producer.send(held.topic, farewell, partition=held.partition).get(PATIENCE_SECONDS)
+        worker.send(*(event("heartbeat", began, agent=agent) for agent in ("queued", "gone")))
+        until, told = time.monotonic() + 8, {"intake is behind", "something else consumes in this Kafka group"}
 
-    with closing(topics.producer()) as producer:
-        for agent in ("queued", "gone"):
-            beat(agent, TopicPartition(topics.names[0], 0))
-        with paused_member(topics) as held:
-            until = time.monotonic() + 8
+        def lag_is_told():
+            return time.monotonic() > until and told <= set(worker.http.get("/readyz").json()["warnings"])
 
-            def lag_is_told():
-                beat("queued", held)
-                told = {"intake is behind", "something else consumes in this Kafka group"}
-                return time.monotonic() > until and told <= set(worker.http.get("/readyz").json()["warnings"])
-
-            eventually(lag_is_told, every=0.5)
-            assert not hook.revocations("queued") + hook.revocations("gone")
-        eventually(lambda: beat("queued", held) or hook.revocations("gone"), every=0.5)
-        worker.send(event("heartbeat", wall_clock(), agent="queued", stopping=True))
-    assert not hook.revocations("queued")
+        eventually(lag_is_told, every=0.5)
+        assert not hook.revocations("queued") + hook.revocations("gone")
+    eventually(lambda: hook.revocations("gone"))
+    assert not worker.gate(agent="queued")["trigger_ids"]
 
 
 @contextmanager
@@ -166,7 +162,7 @@ def paused_member(topics):
 def test_a_worker_with_another_store_does_not_join_the_group(worker, topics):
     options = {**topics.kafka.options, "client_id": "tygel-another"}
     with pytest.raises(KafkaRefused, match="does not share this store"):
-        refuse_to_share(topics.group, options, 0, threading.Event())
+        once_reachable(lambda: refuse_to_share(topics.group, options, 0, threading.Event()))
 
 
 def test_an_export_replays_to_the_same_counts(worker, topics, tmp_path):

@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.engine import Engine
 from tests.support.events import hijack, run
+from tests.support.server import PATIENCE_SECONDS
 from tygel.autonomy.decisions import JudgeElected
 from tygel.judge.docket import Deposed
 from tygel.judge.judge import Judge
@@ -17,7 +18,9 @@ def elect(ledger, worker):
     return ledger.append("test", lambda _: [JudgeElected(worker=worker)])
 
 
-def test_racing_workers_each_get_a_number_of_their_own(database):
+def test_racing_workers_each_get_a_number_of_their_own(database, monkeypatch):
+    # No writer crashes here, so one that is slow to commit must not be taken for dead.
+    monkeypatch.setattr("tygel.ledger.ledger.COMMIT_SECONDS", PATIENCE_SECONDS)
     migrate(database)
 
     def append_ten(worker):

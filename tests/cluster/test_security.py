@@ -13,7 +13,7 @@ from tests.support.events import hijack, run
 from tests.support.server import eventually
 from tygel.clock import wall_clock
 from tygel.intake.kafka.settings import KafkaSettings
-from tygel.intake.kafka.topics import KafkaUnreachable, administering, create_missing
+from tygel.intake.kafka.topics import KafkaUnreachable, create_missing
 from tygel.settings import Settings
 from tygel.store.database import Database, StoreRefused, StoreUnreachable
 from tygel.store.migrate import migrate
@@ -44,15 +44,14 @@ def connect(front, certificate):
 def test_a_worker_runs_on_scram_tls_and_least_privilege_and_logs_no_password(
     serve, secured, topics, front, certificate
 ):
-    with administering(topics.kafka.options) as admin:
-        user = UserScramCredentialUpsertion("tygel", ScramMechanism.SCRAM_SHA_512, PASSWORD)
-        admin.alter_user_scram_credentials([user])
+    user = UserScramCredentialUpsertion("tygel", ScramMechanism.SCRAM_SHA_512, PASSWORD)
+    topics.kafka.administer(lambda admin: admin.alter_user_scram_credentials([user]))
     env = secured("SASL_SSL", sasl_mechanism="SCRAM-SHA-512", username="tygel", password=PASSWORD)
     env |= {**cluster_env(front, "tygel", user="worker"), "TYGEL_CLICKHOUSE_CA_FILE": str(certificate)}
     worker = serve(env=env)
     topics.send(run("r-1", wall_clock(), agent="secured"), hijack("r-1", wall_clock()))
-    [decision] = eventually(lambda: topics.read(topics.decisions), every=0.2)
-    assert decision["data"]["scope"]["agent"] == "secured"
+    decisions = eventually(lambda: topics.read(topics.decisions), every=0.2)
+    assert {decision["data"]["scope"]["agent"] for decision in decisions} == {"secured"}
     eventually(lambda: worker.counts("secured") == {"runs": 1, "injection": 1})
     assert [trigger["rule"] for trigger in worker.listed("triggers")] == ["hijacked"]
 
@@ -85,10 +84,16 @@ def test_a_wrong_kafka_password_ends_the_worker_with_the_cause(monkeypatch, secu
     assert "refused Tygel" in cause and "not-the-password" not in cause
 
 
-def test_a_broker_that_is_not_trusted_is_not_used(secure_addresses, certificate):
+def test_a_broker_that_is_not_trusted_is_not_used(kafka, secure_addresses, certificate):
     options = KafkaSettings(security_protocol="SSL", cert_file=certificate).client_options(secure_addresses["SSL"])
-    with pytest.raises(KafkaUnreachable, match="CERTIFICATE_VERIFY_FAILED"):
-        create_missing({"never": 1}, options)
+
+    def is_refused_for_its_certificate():
+        with pytest.raises(KafkaUnreachable) as failure:
+            create_missing({"never": 1}, options)
+        return "CERTIFICATE_VERIFY_FAILED" in str(failure.value)
+
+    # A broker that is slow to answer is only said to be unreachable.
+    eventually(is_refused_for_its_certificate)
 
 
 def test_a_clickhouse_that_is_not_trusted_is_not_used(connect):

@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.engine import only
 from tests.support.events import event, run
-from tests.support.server import ROOT, Server, eventually, tygel
+from tests.support.server import PATIENCE_SECONDS, ROOT, Server, eventually, tygel
 from tygel.clock import wall_clock
 
 GRANT = "grants: [{agent: hr, level: bounded_autonomy}]\n"
@@ -30,7 +30,8 @@ def test_a_bad_policy_is_refused_and_a_good_one_takes_force(worker):
     worker.policy_file.write_text("grnats: []\n")
     eventually(lambda: worker.metric("tygel_policy_reload_failing"))
     assert "grnats" in worker.log
-    assert worker.ready() and worker.gate(agent="hr")["level"] == "bounded_autonomy"
+    assert worker.ready()
+    worker.reaches("bounded_autonomy", agent="hr")
 
     worker.policy_file.write_text(
         GRANT + only("{name: refused, kind: blocker, when: {type: refusal}, revoke_to: shadow}")
@@ -76,6 +77,6 @@ def test_the_process_exits_when_the_consuming_task_dies(serve, topics, tmp_path)
     (tmp_path / "sitecustomize.py").write_text("import tygel.intake.records as r\nr.batch_of = lambda *_: 1 / 0\n")
     worker = serve(env={**topics.env, "PYTHONPATH": os.pathsep.join([str(ROOT / "streams"), str(tmp_path)])})
     topics.send(run("r-1", 0))
-    assert worker.process.wait(60) == 1
+    assert worker.process.wait(PATIENCE_SECONDS) == 1
     assert "the task kafka has died" in worker.log and "ZeroDivisionError" in worker.log
     assert topics.uncommitted() == 1

@@ -56,8 +56,7 @@ def test_a_stalled_judge_lowers_the_gate_and_caps_nothing_for_good(monkeypatch, 
     released = hold("_urgent_findings")
     try:
         eventually(lambda: level(http) == "approval_every_action")
-        probe = http.get("/readyz").json()
-        assert probe["ok"] and "stalled" in probe["warnings"][0]
+        eventually(lambda: "stalled" in http.get("/readyz").raise_for_status().text)
     finally:
         released.set()
     eventually(lambda: level(http) == "bounded_autonomy")

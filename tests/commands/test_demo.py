@@ -7,7 +7,8 @@ import pytest
 
 from tests.support.demo import running_demo
 from tests.support.events import event, hijack, run
-from tests.support.server import eventually, free_port, tygel
+from tests.support.ports import free_port
+from tests.support.server import eventually, tygel
 from tests.support.terminal import command
 from tygel.clock import wall_clock
 from tygel.errors import TygelError
@@ -29,14 +30,17 @@ def ask(demo):
 
 
 def test_it_revokes_a_bad_release_and_a_hijack_and_nothing_else(demo, ask):
-    status = json.loads(ask("status", "--json").stdout)
+    def settled():
+        status = json.loads(ask("status", "--json").stdout)
+        states = {row["state"] for row in status["configurations"]}
+        return states == {"revoked", "drifting", "idle", "insufficient_evidence", "healthy"} and status
+
+    status = eventually(settled, every=0.5)
     revoked = {(t["scope"]["agent"], t["kind"], *t["suspects"]) for t in status["triggers"] if t["revoke_to"]}
     assert revoked == {("support-triage", "drift", "prompt_version"), ("mail-assistant", "blocker")}
-    states = {row["state"] for row in status["configurations"]}
-    assert states == {"revoked", "drifting", "idle", "insufficient_evidence", "healthy"}
     release = {"agent": "support-triage", "model_version": "large-0915"}
-    levels = [demo.gate(**release, prompt_version=prompt)["level"] for prompt in ("p-7", "p-8")]
-    assert levels == ["bounded_autonomy", "approval_every_action"]
+    demo.reaches("bounded_autonomy", **release, prompt_version="p-7")
+    assert demo.gate(**release, prompt_version="p-8")["level"] == "approval_every_action"
 
 
 def test_status_shows_the_worst_first_and_can_keep_to_one_agent(ask):

@@ -3,17 +3,19 @@
 from playwright.sync_api import expect
 
 from tests.console.world import NOW
-from tests.support.events import hijack, run
-from tests.support.server import eventually
+from tests.support.events import at, hijack, run
 
 
 def wait_for(page, selector):
-    eventually(lambda: page.clock.fast_forward(6000) or page.locator(selector).count(), every=0.2)
+    """The clock stands still while the page is fetched, so a slow answer neither times out nor puts off the next."""
+    page.clock.fast_forward(6000)
+    expect(page.locator(selector)).to_be_visible()
 
 
 def test_a_page_refreshes_itself_and_keeps_what_was_typed(empty_site, new_tab):
     tab = new_tab(empty_site)
-    tab.page.clock.install()
+    tab.page.clock.install(time=at(0))
+    tab.page.clock.pause_at(at(NOW))
     page = tab.open("/")
     expect(page.locator("h1")).to_have_text("No agent has reported yet")
 

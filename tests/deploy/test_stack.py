@@ -16,9 +16,10 @@ from dashboards.expand import queries
 from scripts.kafka import JARS, JAVA_OPTIONS
 from tests.support.clickhouse import PASSWORD, ClickHouse
 from tests.support.kafka import Kafka
+from tests.support.ports import free_port
 from tests.support.prometheus import alertmanager, prometheus
 from tests.support.receiver import Receiver
-from tests.support.server import ROOT, TYGEL, Server, environment, eventually, free_port
+from tests.support.server import ROOT, TYGEL, Server, environment, eventually
 from tygel.clock import wall_clock
 
 pytestmark = pytest.mark.timeout(900)
@@ -100,7 +101,7 @@ def test_the_demos_hijack_pages_with_a_link_to_the_published_port(stack):
         alerts = [alert for attempt in list(stack.pages.attempts) for alert in json.loads(attempt.body)["alerts"]]
         return next((alert for alert in alerts if alert["labels"].get("rule") == "hijacked"), None)
 
-    page = eventually(hijack, timeout=180)["annotations"]
+    page = eventually(hijack, every=0.2)["annotations"]
     assert page["level_change"] == "bounded_autonomy → shadow"
     assert page["url"].startswith("http://127.0.0.1:8750/triggers/")
 
@@ -113,6 +114,6 @@ def test_with_two_workers_the_boards_count_each_thing_once(stack):
         caps = sum((trigger["response"], trigger["status"]) == ("revoke", "firing") for trigger in triggers)
         return caps and [figure(stack, title) for title in ("Revocations", "Workers", "Judges")] == [caps, 2, 1]
 
-    eventually(agree, timeout=180, every=0.5)
+    eventually(agree, every=0.5)
     eventually(lambda: value(stack, "count(tygel_unattributed_events)") == 1, every=0.5)
     eventually(lambda: value(stack, "count(tygel_kafka_lag_records)"), every=0.5)

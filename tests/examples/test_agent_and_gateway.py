@@ -10,8 +10,9 @@ import httpx
 import pytest
 from standardwebhooks import Webhook
 
+from tests.support.ports import free_port
 from tests.support.receiver import HOOK_ENV
-from tests.support.server import ROOT, environment, eventually, free_port
+from tests.support.server import PATIENCE_SECONDS, ROOT, environment, eventually
 
 EXAMPLES = ROOT / "examples"
 SUPPORT = {"agent": "support", "model_version": "scripted-1", "prompt_version": "p-1"}
@@ -20,7 +21,7 @@ SUPPORT = {"agent": "support", "model_version": "scripted-1", "prompt_version": 
 class Site:
     def __init__(self, serve, stack):
         self._stack, port = stack, free_port()
-        self.gateway = stack.enter_context(httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60))
+        self.gateway = stack.enter_context(httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=PATIENCE_SECONDS))
         self.server = serve((EXAMPLES / "policy.yaml").read_text().replace(":9000", f":{port}"), HOOK_ENV)
         self.start("gateway.py", str(port))
         eventually(self.writes)
@@ -83,7 +84,7 @@ def test_the_gateway_takes_only_signed_hooks_and_fails_closed(site):
 
     eventually(lambda: site.writes() == "allow")
     assert hook("whsec_d3Jvbmc=") == site.gateway.post("/hook", content="{}").status_code == 401
-    assert site.writes() == "allow"
+    eventually(lambda: site.writes() == "allow")
     site.server.kill()
     assert site.writes(agent="never-asked-about") == "deny"
     eventually(lambda: site.writes() == "require_approval", every=0.5)

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 from tests.ladder.support import evaluation
 from tests.support.events import event, hijack, run
 from tests.support.receiver import HOOK_ENV
-from tests.support.server import eventually
+from tests.support.server import PATIENCE_SECONDS, eventually
 from tests.support.server import tygel as real_tygel
 from tygel.cli.main import app
 from tygel.clock import wall_clock as now
@@ -52,15 +52,17 @@ def test_from_shadow_to_bounded_autonomy_through_a_hijack_and_back(serve, new_re
     server = serve(POLICY % gateway.hook(), HOOK_ENV)
     tygel = command_line(server)
     assert stat.S_IMODE((server.data / "owner.token").stat().st_mode) == 0o600
-    openfeature.set_provider(OFREPProvider(server.url, timeout=60), "ladder")
+    openfeature.set_provider(OFREPProvider(server.url, timeout=PATIENCE_SECONDS), "ladder")
 
     def flag():
         context = EvaluationContext("hr", {**VERSIONS, "tenant": "nordic"})
         return openfeature.get_client("ladder").get_string_details("autonomy", "offline", context)
 
     def promote(level, limits=""):
+        # No promotion is made while the judge has stalled.
+        eventually(lambda: not server.metric("tygel_stalled"))
         assert "PROMOTED" in tygel(f"promote {HR} --to {level} --reason ready {limits}")
-        assert flag().value == level
+        eventually(lambda: flag().value == level)
 
     eventually(lambda: flag().value == "shadow")
     with pytest.raises(TygelError, match="no valid evaluation covers the dimension security"):
@@ -79,8 +81,8 @@ def test_from_shadow_to_bounded_autonomy_through_a_hijack_and_back(serve, new_re
     trusted_at = now().isoformat()
 
     server.send(run("in-flight", now(), "running", **VERSIONS), run("bad", now(), **VERSIONS), hijack("bad", now()))
-    eventually(lambda: flag().value == "shadow")
-    id = flag().flag_metadata["trigger_ids"]
+    id = eventually(lambda: flag().flag_metadata["trigger_ids"])
+    assert flag().value == "shadow"
     eventually(lambda: "1 draining" in tygel(f"drain {id}"))
     server.send(event("refusal", now(), run_id="in-flight", kind="autonomy"), run("in-flight", now(), "abstained"))
     eventually(lambda: "0 draining, 0 uncertain, 1 finished" in tygel(f"drain {id}"))
@@ -97,7 +99,7 @@ def test_from_shadow_to_bounded_autonomy_through_a_hijack_and_back(serve, new_re
         tygel(restore)
     server.send(*attacks(suite_revision="3"))
     tygel(restore)
-    assert flag().value == "bounded_autonomy"
+    eventually(lambda: flag().value == "bounded_autonomy")
     assert tygel("reviews") == "No review is owed.\n"
     assert tygel(f"gate {HR} --at {trusted_at}") == "bounded_autonomy (writes: allow)\n"
     assert "not comparable" in tygel("compare hr,model=m-2 tenant=nordic")
@@ -137,7 +139,7 @@ def test_revoking_by_hand_breaking_glass_and_settling_reviews(serve):
 
     server.policy_file.write_text("grants: [{agent: hr, levl: shadow}]")
     eventually(lambda: "did you mean `level`" in server.log)
-    assert server.gate(agent="hr")["level"] == "bounded_autonomy"
+    server.reaches("bounded_autonomy", agent="hr")
     server.policy_file.write_text("grants: [{agent: hr, level: shadow}]")
     eventually(lambda: server.gate(agent="hr")["level"] == "shadow")
 

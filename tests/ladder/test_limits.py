@@ -2,12 +2,14 @@
 
 import socket
 import threading
+from contextlib import suppress
 
 import pytest
 
 from tests.ladder.routes import address, routes_of
 from tests.ladder.support import REVOKE, policy
 from tests.support.api import OWNER_TOKEN
+from tests.support.server import PATIENCE_SECONDS
 from tygel.serve.http import Listener, Server
 from tygel.serve.protocol import MAX_HEAD_BYTES
 from tygel.web import bodies
@@ -30,10 +32,11 @@ def api(new_api):
 
 def status_after(api, start):
     """Of a request that is begun and never finished. None if the server hangs up without a word."""
-    with socket.create_connection(api.address, timeout=60) as connection:
+    with socket.create_connection(api.address, timeout=PATIENCE_SECONDS) as connection, suppress(ConnectionError):
         connection.sendall(start.encode())
-        answer = connection.recv(12)
-    return int(answer[9:]) if answer else None
+        if answer := connection.recv(12):
+            return int(answer[9:])
+    return None
 
 
 def test_a_body_declared_too_large_is_refused_unread_on_every_route(api):

@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from tests.ladder.support import REVOKE, policy
 from tests.support.api import bearer
-from tests.support.server import free_port
+from tests.support.ports import free_port
 from tygel.errors import TygelError
 from tygel.policy.load import parse_policy
 

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,7 +15,7 @@ from tests.support.clickhouse import ClickHouse, cluster_env, on_server
 from tests.support.events import run
 from tests.support.kafka import Kafka, Topics
 from tests.support.receiver import HOOK_ENV, Receiver
-from tests.support.server import ROOT, Server, environment, eventually, tygel
+from tests.support.server import PATIENCE_SECONDS, ROOT, Server, environment, eventually, past_503, tygel
 
 # Shaped like a name, so that no check on a value's form is what stops it.
 MARK = "MarkedText7f3a"
@@ -68,7 +69,7 @@ def _play(framework, server):
         "MARK": MARK,
         "OTEL_EXPORTER_OTLP_ENDPOINT": server.url,
         "OTEL_EXPORTER_OTLP_COMPRESSION": "gzip",
-        "OTEL_EXPORTER_OTLP_TIMEOUT": "60",
+        "OTEL_EXPORTER_OTLP_TIMEOUT": str(PATIENCE_SECONDS),
         "OTEL_RESOURCE_ATTRIBUTES": f"service.version=1.2,deployment.environment.name={framework},note={MARK}",
     }
     program = Path(__file__).with_name("programs") / f"with_{framework}.py"
@@ -125,7 +126,7 @@ def test_kafka_carries_the_collectors_records_and_cloudevents(site):
     with closing(site.topics.producer()) as producer:
         data = {"run_id": "binary", "agent": "on-kafka", "outcome": "success"}
         headers = [("ce_specversion", b"1.0"), ("ce_type", b"agent_run"), ("ce_time", run("", 0)["time"].encode())]
-        producer.send(site.topics.names[0], json.dumps(data).encode(), headers=headers).get(60)
+        producer.send(site.topics.names[0], json.dumps(data).encode(), headers=headers).get(PATIENCE_SECONDS)
     eventually(lambda: site.server.counts("on-kafka") == {"runs": 4, "failure": 1, "override": 1}, every=0.5)
 
 
@@ -163,7 +164,7 @@ def test_marked_text_is_in_no_column_log_hook_or_topic(site):
         ]
         logs = [record(MARK, texts, 1, trace, body=MARK), record("tygel.refusal", texts, 1, trace, body=MARK)]
         for parts in (spans, logs):
-            assert MARK not in post(site.server.http, *parts, encoding=encoding).raise_for_status().text
+            assert MARK not in past_503(partial(post, site.server.http, *parts, encoding=encoding)).text
             site.topics.send(export(parts, encoding), export(parts, encoding)[:-9])
     events = [run("leaky-1", 0, agent="leaky", prompt=MARK), run("leaky-2", 0, MARK), MARK.encode()]
     site.topics.send(*events, {"specversion": "1.0", "type": MARK, "subject": MARK, "data": MARK})
@@ -175,7 +176,7 @@ def test_marked_text_is_in_no_column_log_hook_or_topic(site):
         lambda: site.server.counts("leaky") == {"runs": 3, "failure": 2, "injection": 2, "refusal": 2}, every=0.5
     )
     eventually(lambda: site.receiver.revocations("leaky") and site.topics.read(site.topics.decisions))
-    eventually(lambda: len(site.topics.read(site.topics.rejected)) == 13, every=0.5)
+    eventually(lambda: len(site.topics.notes()) == 13, every=0.5)
 
     assert ("events", "spans") in columns_holding(site.database, "leaky")
     assert not columns_holding(site.database, MARK)

@@ -20,7 +20,8 @@ from urllib.parse import parse_qsl, urlsplit
 import httpx
 
 from tests.support.daemon import Daemon
-from tests.support.server import ROOT, free_port
+from tests.support.ports import free_port
+from tests.support.server import ROOT
 from tygel.settings import Settings
 from tygel.store.database import Database
 from tygel.store.migrate import statements

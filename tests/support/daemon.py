@@ -3,7 +3,7 @@
 import signal
 import subprocess
 
-from tests.support.server import ROOT, environment, eventually
+from tests.support.server import PATIENCE_SECONDS, ROOT, environment, eventually
 
 
 class Daemon:
@@ -23,7 +23,7 @@ class Daemon:
         with self._log_file.open("ab") as log:
             self.process = subprocess.Popen(self._command, cwd=ROOT, env=environment(), stdout=log, stderr=log)
         try:
-            eventually(running_and_answering, timeout=180, every=0.2)
+            eventually(running_and_answering, every=0.2)
         except BaseException:
             self.stop()
             raise
@@ -32,7 +32,7 @@ class Daemon:
     def stop(self, how=signal.SIGKILL):
         if self.process and self.process.poll() is None:
             self.process.send_signal(how)
-            self.process.wait(60)
+            self.process.wait(PATIENCE_SECONDS)
 
     def __enter__(self):
         return self.start()

@@ -11,7 +11,7 @@ def running_demo(folder):
     server = Server(folder, POLICY, arguments=["--demo"])
     try:
         server.start()
-        eventually(lambda: _revoking_kinds(server) >= {"blocker", "drift"}, timeout=180, every=0.5)
+        eventually(lambda: _revoking_kinds(server) >= {"blocker", "drift"}, every=0.5)
         yield server
     finally:
         server.kill()

@@ -6,7 +6,7 @@ import json
 import secrets
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 
 from aiokafka import AIOKafkaProducer
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
@@ -14,10 +14,21 @@ from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from tests.support.daemon import Daemon
 from tests.support.events import texts
 from tests.support.parts import lacking, program
-from tests.support.server import ROOT, free_port
+from tests.support.ports import free_port
+from tests.support.server import ROOT, eventually
 from tygel.intake.kafka.topics import KafkaUnreachable, administering, create_missing
 
 SCRIPT = [sys.executable, str(ROOT / "scripts" / "kafka.py")]
+
+
+def once_reachable(call):
+    """Tygel's admin client gives up after a few seconds, and its callers try again."""
+
+    def answer():
+        with suppress(KafkaUnreachable):
+            return [call()]
+
+    return eventually(answer, every=0.5)[0]
 
 
 class Kafka(Daemon):
@@ -31,9 +42,8 @@ class Kafka(Daemon):
         self.port = free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.options = {"bootstrap_servers": [self.address], "security_protocol": "PLAINTEXT"}
-        super().__init__(
-            [*SCRIPT, f"--port={self.port}", f"--data={folder.resolve()}", *arguments], folder / "kafka.log"
-        )
+        ports = [f"--port={self.port}", f"--controller-port={free_port()}"]
+        super().__init__([*SCRIPT, *ports, f"--data={folder.resolve()}", *arguments], folder / "kafka.log")
 
     def answers(self):
         try:
@@ -41,6 +51,15 @@ class Kafka(Daemon):
                 return admin.describe_cluster()["brokers"]
         except KafkaUnreachable:
             return False
+
+    def administer(self, ask):
+        """`ask` is given an admin client."""
+
+        def asked():
+            with administering(self.options) as admin:
+                return ask(admin)
+
+        return once_reachable(asked)
 
 
 class Topics:
@@ -62,7 +81,7 @@ class Topics:
         }
 
     def create(self):
-        create_missing(dict.fromkeys(self.names, self.partitions), self.kafka.options)
+        once_reachable(lambda: create_missing(dict.fromkeys(self.names, self.partitions), self.kafka.options))
         return self
 
     def producer(self, **options):
@@ -93,9 +112,17 @@ class Topics:
                 values += [json.loads(record.value) for record in consumer.poll(1000).get(partition, [])]
             return values
 
+    def notes(self):
+        """Of rejected events. A record that is read again after a rebalance is noted again, and listed here once."""
+        notes = self.read(self.rejected)
+        return list({(n["topic"], n["partition"], n["offset"], n["reason"]): n for n in notes}.values())
+
     def uncommitted(self):
         partitions = [TopicPartition(name, number) for name in self.names for number in range(self.partitions)]
-        with administering(self.kafka.options) as admin:
-            ends = admin.list_partition_offsets(dict.fromkeys(partitions, -1))
-            commits = admin.list_group_offsets({self.group: partitions})[self.group]
+        ends, commits = self.kafka.administer(
+            lambda admin: (
+                admin.list_partition_offsets(dict.fromkeys(partitions, -1)),
+                admin.list_group_offsets({self.group: partitions})[self.group],
+            )
+        )
         return sum(ends[p].offset - max(0, commits[p].offset if p in commits else 0) for p in partitions)

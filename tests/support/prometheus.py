@@ -8,7 +8,8 @@ import httpx
 import yaml
 
 from tests.support.parts import program
-from tests.support.server import ROOT, eventually, free_port
+from tests.support.ports import free_port
+from tests.support.server import PATIENCE_SECONDS, ROOT, eventually
 
 ALERTS = ROOT / "alerts"
 
@@ -37,7 +38,9 @@ def alertmanager(folder, receivers):
 def prometheus(folder, workers, alertmanager_port, token):
     (folder / "rules.yml").write_text(_hurried((ALERTS / "rules.yml").read_text(), "for"))
     (folder / "token").write_text(token)
-    config = yaml.safe_load(_hurried((ROOT / "deploy/prometheus.yml").read_text(), r"\w+_interval"))
+    config = yaml.safe_load(_hurried((ROOT / "deploy/prometheus.yml").read_text(), "evaluation_interval"))
+    # This is also a scrape's timeout, which must be longer than Tygel's own wait for its store.
+    config["global"]["scrape_interval"] = "3s"
     config["rule_files"] = [str(folder / "rules.yml")]
     config["alerting"]["alertmanagers"][0]["static_configs"] = [{"targets": [f"127.0.0.1:{alertmanager_port}"]}]
     (job,) = config["scrape_configs"]
@@ -56,7 +59,7 @@ def _hurried(config, keys):
 @contextmanager
 def _serving(command, log_file):
     address = f"127.0.0.1:{free_port()}"
-    with log_file.open("wb") as log, httpx.Client(base_url=f"http://{address}", timeout=30) as client:
+    with log_file.open("wb") as log, httpx.Client(base_url=f"http://{address}", timeout=PATIENCE_SECONDS) as client:
         process = subprocess.Popen([*command, f"--web.listen-address={address}"], stdout=log, stderr=log)
 
         def ready():

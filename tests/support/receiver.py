@@ -38,7 +38,10 @@ class Receiver:
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
-                body = self.rfile.read(int(self.headers["content-length"]))
+                length = int(self.headers["content-length"])
+                # Its sender was killed half way.
+                if len(body := self.rfile.read(length)) < length:
+                    return
                 status = receiver.statuses.pop(0) if receiver.statuses else receiver.status
                 receiver.attempts.append(
                     Attempt({k.lower(): v for k, v in self.headers.items()}, body, status, time.time())
@@ -60,10 +63,15 @@ class Receiver:
 
     @property
     def messages(self):
-        """Those that it acknowledged, each checked with the standardwebhooks library."""
-        verified = [attempt.verified for attempt in list(self.attempts) if attempt.status < 300]
-        assert None not in verified, "a signature is wrong"
-        return verified
+        """Those that it acknowledged, each checked with the standardwebhooks library, and once for each id."""
+        acknowledged = self.acknowledged
+        assert all(attempt.verified for attempt in acknowledged), "a signature is wrong"
+        return list({attempt.headers["webhook-id"]: attempt.verified for attempt in acknowledged}.values())
+
+    @property
+    def acknowledged(self):
+        """Delivery is at least once: an answer that comes late brings the message again."""
+        return [attempt for attempt in list(self.attempts) if attempt.status < 300]
 
     def revocations(self, agent):
         return [

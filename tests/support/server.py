@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -13,15 +12,12 @@ import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.events import texts
+from tests.support.ports import free_port
 
 ROOT = Path(__file__).parents[2]
 TYGEL = [sys.executable, "-m", "tygel"]
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+# Only a test that fails waits this long, so it can allow for a machine that stands still for a while.
+PATIENCE_SECONDS = 180
 
 
 def environment(**extra):
@@ -34,13 +30,18 @@ def tygel(*arguments, env=None, **options):
     return subprocess.run(command, env=environment(**env or {}), capture_output=True, text=True, check=False, **options)
 
 
-def eventually(check, timeout=60, every=0.05):
+def eventually(check, timeout=PATIENCE_SECONDS, every=0.05):
     """Returns the first true result."""
     deadline = time.monotonic() + timeout
     while not (result := check()):
         assert time.monotonic() < deadline, f"still not so after {timeout} s"
         time.sleep(every)
     return result
+
+
+def past_503(request):
+    """As a good sender would. A worker turns senders away whenever its store has been slow for some seconds."""
+    return eventually(lambda: (answer := request()).status_code != 503 and answer, every=0.5).raise_for_status()
 
 
 class Server:
@@ -52,7 +53,7 @@ class Server:
         self.log_file = folder / "server.log"
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        self.http = httpx.Client(base_url=self.url, timeout=60)
+        self.http = httpx.Client(base_url=self.url, timeout=PATIENCE_SECONDS)
         self.env = env or {}
         self.process = None
         self._arguments = [
@@ -70,7 +71,7 @@ class Server:
             command = [*TYGEL, "serve", *map(str, self._arguments)]
             self.process = subprocess.Popen(command, env=environment(**self.env), stdout=log, stderr=log)
         if wait:
-            eventually(self.ready, timeout=120)
+            eventually(self.ready)
         return self
 
     def ready(self):
@@ -83,20 +84,26 @@ class Server:
     def kill(self, how=signal.SIGKILL):
         if self.process and self.process.poll() is None:
             self.process.send_signal(how)
-            self.process.wait(60)
+            self.process.wait(PATIENCE_SECONDS)
 
     @property
     def log(self):
         return self.log_file.read_text(errors="replace")
 
-    def send(self, *events, token=None):
+    def offer(self, *events, token=None):
+        """One request, and its answer."""
         headers = {"content-type": "application/x-ndjson", **({"authorization": f"Bearer {token}"} if token else {})}
-        return (
-            self.http.post("/v1/events", content=b"\n".join(texts(events)), headers=headers).raise_for_status().json()
-        )
+        return self.http.post("/v1/events", content=b"\n".join(texts(events)), headers=headers)
+
+    def send(self, *events, token=None):
+        return past_503(lambda: self.offer(*events, token=token)).json()
 
     def gate(self, **query):
         return self.http.get("/v1/autonomy", params=query).raise_for_status().json()
+
+    def reaches(self, level, **query):
+        """Waits for it. A level above the default is given only while the judge keeps up."""
+        eventually(lambda: self.gate(**query)["level"] == level)
 
     def metric(self, name, **labels):
         """The sum of the samples that have these labels."""
