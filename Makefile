@@ -9,7 +9,7 @@ run: $(VENV)/.installed-run
 	$(BIN)/tygel serve --demo
 
 test: $(VENV)/.installed-test
-	$(BIN)/pytest --numprocesses 4 --dist loadfile
+	PYTHONHASHSEED=0 $(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: $(VENV)/.installed-test $(VENV)/.installed-lint
 	$(BIN)/ruff check .

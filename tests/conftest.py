@@ -1,12 +1,15 @@
 import itertools
 import os
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.clickhouse import RealClickHouse, on_server
 from tests.support.receiver import Receiver
-from tests.support.server import Server
+from tests.support.server import ROOT, Server
+from tygel.judge.presence import blindness
+from tygel.judge.rates import lane
 from tygel.store.database import Database
 
 settings.register_profile(
@@ -16,6 +19,24 @@ settings.load_profile("seeded")
 _numbers = itertools.count()
 # Commands that run in this process would wrap their tables to it.
 os.environ.pop("COLUMNS", None)
+
+# Workers take files in this order, and then the rest by name, which keeps the heavy ones apart.
+LONGEST = ("cluster/test_faults.py", "test_docs.py", "test_install.py")
+
+
+def pytest_collection_modifyitems(items):
+    places = {ROOT / "tests" / name: place for place, name in enumerate(LONGEST)}
+    items.sort(key=lambda item: places.get(item.path, len(places)))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def steady_stopwatch():
+    """These rest for as long as their work took. On a clock that tests move, the machine's speed must not count."""
+    ticks = itertools.count(step=0.001)
+    with pytest.MonkeyPatch.context() as patch:
+        for module in (blindness, lane):
+            patch.setattr(module, "time", SimpleNamespace(monotonic=ticks.__next__))
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.support.server import free_port, tygel
+from tests.support.ports import free_port
+from tests.support.server import tygel
 from tygel.deliver.grafana import Grafana, NotPushed, dashboards
 
 TOKEN = "glsa_a-token-of-these-tests"

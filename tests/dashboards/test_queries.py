@@ -8,9 +8,8 @@ import pytest
 
 from dashboards.expand import queries
 from tests.support.engine import Engine
-from tests.support.events import event, hijack, run, stamp
+from tests.support.events import at, event, hijack, run, stamp
 from tests.support.server import ROOT
-from tygel.clock import wall_clock
 from tygel.events.types import CONFIGURATION_KEYS
 from tygel.simulate import demo
 from tygel.simulate.scenario import Stage, dated
@@ -24,7 +23,7 @@ PLUGIN_READS = re.compile(
     r"LowCardinality\(String\)|(Nullable\()?(String|Bool|(U?Int|Float)(8|16|32|64)|DateTime.*)\)?"
     r"|SimpleAggregateFunction\(\w+, DateTime64.*"
 )
-NOW = wall_clock().replace(second=0, microsecond=0)
+NOW = at(86_400)
 SINCE, UNTIL = NOW - timedelta(days=1), NOW + timedelta(minutes=5)
 
 
@@ -199,7 +198,8 @@ def test_an_agent_that_is_not_scanned_shows_no_count_of_hijacks(fleet):
 
 def test_events_count_once_and_for_their_runs_agent(fleet):
     rows = fleet.rows(
-        "SELECT toString(agent) AS whose FROM v_events(type = 'refusal', since = now() - 3600, until = now()) "
+        "SELECT toString(agent) AS whose "
+        f"FROM v_events(type = 'refusal', since = {SINCE.timestamp():.0f}, until = {UNTIL.timestamp():.0f}) "
         "WHERE run_id IN ('gap-1', 'never-reported') ORDER BY run_id"
     )
     assert [row["whose"] for row in rows] == ["gappy", "gappy", "(unattributed)"]
