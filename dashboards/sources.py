@@ -10,13 +10,14 @@ from grafana_foundation_sdk.models.common import DataSourceRef
 from grafana_foundation_sdk.models.dashboard import VariableOption, VariableRefresh, VariableSort
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
+from tygel.autonomy.scope import short_name
 from tygel.events.types import VERSION_KEYS
 
 CLICKHOUSE = DataSourceRef(type_val="grafana-clickhouse-datasource", uid="${clickhouse}")
 PROMETHEUS = DataSourceRef(type_val="prometheus", uid="${prometheus}")
 EVERY = "(all)"
 # A configuration's reported versions, in words.
-_PAIRS = ", ".join(f"('{key.removesuffix('_version')}', {key})" for key in VERSION_KEYS)
+_PAIRS = ", ".join(f"('{short_name(key)}', {key})" for key in VERSION_KEYS)
 VERSIONS = (
     "ifNull(nullIf(arrayStringConcat(arrayMap(v -> concat(v.1, '=', v.2), "
     f"arrayFilter(v -> v.2 != 'unknown', [{_PAIRS}])), ' '), ''), '(versions unknown)')"
@@ -128,7 +129,7 @@ def job_variable() -> dashboard.QueryVariable:
 def column_variable(column: str, *within: str, offer_all: bool = True) -> dashboard.QueryVariable:
     where = f" WHERE {chosen(*within)}" if within else ""
     sql = f"SELECT {column} FROM v_configurations{where} GROUP BY {column} ORDER BY max(last_run) DESC LIMIT 1000"
-    variable = _choice(column, CLICKHOUSE, sql).label(column.removesuffix("_version").capitalize())
+    variable = _choice(column, CLICKHOUSE, sql).label(short_name(column).replace("_", " ").capitalize())
     everything = VariableOption(text="All", value="$__all")
     return variable.include_all(True).all_value(EVERY).current(everything) if offer_all else variable
 

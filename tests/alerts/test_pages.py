@@ -87,7 +87,7 @@ def test_a_drift_page_names_the_suspect_and_the_way_back(stack):
     assert "Level: bounded_autonomy → approval_every_action" in told
     assert all(f"\n{part}" in told for part in ("Evidence: ", "Command: tygel restore", "Details: http", "Runbook: "))
     assert told.startswith("* support-triage prompt=p-8 is capped at approval_every_action by failures-jumped\n")
-    assert "Roll back to: prompt_version=p-7\nScope: support-triage agent=" in told
+    assert "Roll back to: prompt_version=p-7\nScope: support-triage agent_version=" in told
 
 
 def test_a_name_stays_text_in_slack(stack):

@@ -124,7 +124,7 @@ def test_revoking_by_hand_breaking_glass_and_settling_reviews(serve):
     server = serve("grants: [{agent: hr, level: bounded_autonomy}]")
     tygel = command_line(server)
     assert "REVOKED hr tool=pay: " in tygel("revoke hr tool=pay --to offline --reason 'paid twice'")
-    tygel("revoke hr tenant=nordic --reason leak")
+    assert "nothing has been seen to run as hr tenant=nordic" in tygel("revoke hr tenant=nordic --reason leak")
     assert tygel("gate hr tenant=bank tool=pay").startswith("offline (writes: deny)\n  capped by trg_")
     with pytest.raises(TygelError, match="did you mean `tenant`"):
         tygel("revoke hr tennant=bank --reason typo")

@@ -27,6 +27,11 @@ def test_lists_are_paged_past_a_thousand_and_lose_nothing(new_api):
     assert (overview["states"]["revoked"], sum(overview["states"].values()), len(overview["worst"])) == (MANY, MANY, 60)
 
     ids = [trigger.id for trigger in api.triggers]
+    assert (
+        api.read(f"/v1/triggers/{ids[-1]}")
+        == api.read("/v1/triggers", agent=api.triggers[-1].scope["agent"])["triggers"][0]
+    )
+    assert api.get("/v1/triggers/trg_0").status_code == 404
     assert api.post(RESTORE, trigger_ids=ids, resolution="accepted").status_code == 422
     api.decide(RESTORE, trigger_ids=ids[:-1], resolution="accepted")
     assert [len(page) for page in pages(api, "reviews", limit=600)] == [600, 400]

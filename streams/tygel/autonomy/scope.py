@@ -12,8 +12,15 @@ FrozenScope = tuple[tuple[str, str], ...]
 
 ScopeKey = Literal["agent", "environment", VersionKey, "tenant", "tool"]
 SCOPE_KEYS: tuple[ScopeKey, ...] = get_args(ScopeKey)
-# As `describe` writes them, `model` is short for `model_version`.
-SPELLINGS: dict[str, str] = {key.removesuffix("_version"): key for key in SCOPE_KEYS} | {key: key for key in SCOPE_KEYS}
+
+
+def short_name(key: str) -> str:
+    """`model` for `model_version`. `agent` and `tool` are keys of their own, so their versions have no short name."""
+    short = key.removesuffix("_version")
+    return key if short in SCOPE_KEYS else short
+
+
+SPELLINGS: dict[str, str] = {name: key for key in SCOPE_KEYS for name in (short_name(key), key)}
 
 
 class BadScope(TygelError):
@@ -63,7 +70,7 @@ def describe(scope: Scope) -> str:
     """Short enough for a sentence: versions that nobody reported are left out, unless that is all of them."""
     words = [scope["agent"]] if "agent" in scope else []
     plain = {key for key, value in UNREPORTED.items() if scope.get(key) == value}
-    words += [f"{key.removesuffix('_version')}={scope[key]}" for key in scope if key not in {"agent", *plain}]
+    words += [f"{short_name(key)}={scope[key]}" for key in scope if key not in {"agent", *plain}]
     if versions_of(scope) and versions_of(scope).keys() <= plain:
         words.append("(versions unknown)")
     return " ".join(words) or scope.get("environment", "the whole fleet")

@@ -26,7 +26,7 @@ def compare(
     data: DataFolder = DEFAULT_DATA,
     as_json: AsJson = False,
 ) -> None:
-    """Show how two versions differ on each dimension, in evaluation, shadow, canary and production."""
+    """Show how two versions differ on each dimension. Evaluation, shadow, canary and production are kept apart."""
     from tygel.cli.client import Client
     from tygel.cli.show_assurance import show_comparison
 
@@ -55,7 +55,7 @@ def evaluations(
 
 @app.command()
 def canaries(url: Url = DEFAULT_URL, data: DataFolder = DEFAULT_DATA, as_json: AsJson = False) -> None:
-    """Show the running canaries, and how much of their limits they have used."""
+    """Show how much of their limits the running canaries have used."""
     from tygel.cli.client import Client
     from tygel.cli.show_assurance import show_canaries
 

@@ -12,6 +12,7 @@ import typer
 from tygel.cli.options import DEFAULT_DATA, DEFAULT_URL, DataFolder, Url
 from tygel.clock import rfc3339, wall_clock
 from tygel.errors import TygelError
+from tygel.figures import counted
 
 app = typer.Typer()
 
@@ -28,7 +29,7 @@ def export(
     url: Url = DEFAULT_URL,
     data: DataFolder = DEFAULT_DATA,
 ) -> None:
-    """Write a running Tygel's events as JSON Lines, which replay and send read back."""
+    """Write a running Tygel's events as JSON Lines. Replay and send read them back."""
     from tygel.cli.client import Client
     from tygel.cli.show import err
 
@@ -44,7 +45,7 @@ def export(
             if not page["next_cursor"]:
                 break
             query["cursor"] = page["next_cursor"]
-    err.print(f"Exported {events:,} events.")
+    err.print(f"Exported {counted(events, 'event')}.")
 
 
 def _moment(option: str, text: str) -> datetime:

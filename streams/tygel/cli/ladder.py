@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
@@ -52,15 +53,29 @@ def revoke(
     data: DataFolder = DEFAULT_DATA,
     as_json: AsJson = False,
 ) -> None:
-    """Cap an agent, version, tenant or tool until someone restores it."""
+    """Cap an agent, version, tenant or tool. The cap stands until someone restores it."""
     from tygel.cli.show import out, show_triggers
 
     trigger = _post(url, data, "revocations", scope, revoke_to=to, reason=reason)
     if as_json:
-        print(json.dumps(trigger))
-        return
-    show_triggers([trigger])
-    out.print(f"Runs that were in flight: tygel drain {trigger['id']}")
+        print(json.dumps(trigger), flush=True)
+    else:
+        show_triggers([trigger])
+        out.print(f"Runs that were in flight: tygel drain {trigger['id']}")
+    _warn_if_unseen(url, data, trigger["scope"])
+
+
+def _warn_if_unseen(url: str, data: Path, scope: dict[str, str]) -> None:
+    """A misspelt name is revoked as readily as a real one. The cap stands whether or not this can be checked."""
+    from tygel.autonomy.scope import describe
+    from tygel.cli.client import CallFailed, Client
+    from tygel.cli.show import err, plain
+
+    ran = {key: value for key, value in scope.items() if key != "tool"}
+    with suppress(CallFailed):
+        found = Client(url, data).call("GET", "/v1/configurations", params={**ran, "limit": 1}, timeout=5)
+        if not found["configurations"]:
+            err.print(plain(f"warning: nothing has been seen to run as {describe(ran)}; check the names", "yellow"))
 
 
 @app.command()
@@ -77,7 +92,7 @@ def restore(
     data: DataFolder = DEFAULT_DATA,
     as_json: AsJson = False,
 ) -> None:
-    """Lift the caps of one trigger or a group: all of them, or none."""
+    """Lift the caps of one trigger or a group. Either all are lifted, or none."""
     from tygel.cli.client import CallFailed, Client
     from tygel.cli.show import out, show_triggers
 
@@ -112,7 +127,7 @@ def promote(
     data: DataFolder = DEFAULT_DATA,
     as_json: AsJson = False,
 ) -> None:
-    """Grant the next rung, if the policy's release gates are passed. A refusal lists what is missing."""
+    """Grant the next rung, if the release gates are passed. A refusal lists what is missing."""
     from tygel.autonomy.scope import describe, parse_scope
 
     back = parse_scope(rollback_to) if rollback_to else None
@@ -152,7 +167,7 @@ def break_glass(
     data: DataFolder = DEFAULT_DATA,
     as_json: AsJson = False,
 ) -> None:
-    """Ease the caps on one tenant or tool of an agent for a short time. It leaves a review owed."""
+    """Ease the caps on one tenant or tool for a short time. It leaves a review owed."""
     from tygel.autonomy.scope import describe
 
     def tell(glass: Any) -> list[str]:

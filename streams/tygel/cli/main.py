@@ -1,6 +1,7 @@
 """The command's entry point."""
 
 import sys
+from typing import Annotated
 
 import typer
 
@@ -21,6 +22,23 @@ for module in (send, simulate, explain, export, ladder):
     app.add_typer(module.app)
 app.add_typer(policy.app, name="policy")
 app.add_typer(grafana.app, name="grafana")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"tygel {version('tygel')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

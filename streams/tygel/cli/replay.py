@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from tygel.cli import files as given
 from tygel.cli.options import AsJson, PolicyFile
 from tygel.errors import TygelError
+from tygel.figures import counted
 
 if TYPE_CHECKING:
     from tygel.intake.files.reading import Reading
@@ -43,7 +44,8 @@ def replay(
         if result.unattributed:
             out.print(f"{result.unattributed:,} unattributed: these events name a run that is in none of the files.")
         out.print(
-            f"{result.accepted:,} events accepted, {result.rejected:,} rejected, {len(result.triggers):,} triggers."
+            f"{counted(result.accepted, 'event')} accepted, {result.rejected:,} rejected, "
+            f"{counted(len(result.triggers), 'trigger')}."
         )
     given.show_left_out([(r.place, r.reason) for r in result.rejections], result.rejected, result.unknown_fields)
     if not result.accepted:

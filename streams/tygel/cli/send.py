@@ -10,6 +10,7 @@ import typer
 
 from tygel.cli import files as given
 from tygel.cli.options import DEFAULT_DATA, DEFAULT_URL, AsJson, DataFolder, Url
+from tygel.figures import counted
 
 if TYPE_CHECKING:
     from tygel.cli.sinks import Sink
@@ -87,4 +88,4 @@ def _report(sent: Sent, as_json: bool) -> None:
     if as_json:
         print(json.dumps({"accepted": sent.accepted, "rejected": sent.rejected, "unknown_fields": sent.unknown_fields}))
     else:
-        print(f"{sent.accepted:,} events accepted, {sent.rejected:,} rejected.")
+        print(f"{counted(sent.accepted, 'event')} accepted, {sent.rejected:,} rejected.")

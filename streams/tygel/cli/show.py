@@ -16,7 +16,7 @@ from tygel.autonomy.advice import briefly, subject_of, way_back
 from tygel.autonomy.levels import lowest
 from tygel.autonomy.scope import describe
 from tygel.events.types import AGENT_KEYS
-from tygel.percent import percent
+from tygel.figures import percent
 
 Json = Mapping[str, Any]
 

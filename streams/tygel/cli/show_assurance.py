@@ -5,7 +5,7 @@ from typing import Any
 
 from tygel.autonomy.scope import describe
 from tygel.cli.show import MOST_ROWS, Json, out, plain, say, table
-from tygel.percent import percent
+from tygel.figures import percent
 
 CLAIMS = ("integrity", "authorization", "effect")
 _COLOURS = {"verified": "green", "unproven": "yellow", "failed": "bold red"}

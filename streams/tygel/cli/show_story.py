@@ -9,7 +9,7 @@ from rich.text import Text
 from tygel.autonomy.advice import way_back
 from tygel.autonomy.scope import describe, versions_of
 from tygel.cli.show import Json, headline, out, plain, rate, say, utc
-from tygel.percent import percent
+from tygel.figures import percent
 
 HEIGHT = 6
 MOST_LISTED = 10

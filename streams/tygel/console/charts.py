@@ -14,7 +14,7 @@ from typing import ClassVar
 
 from tygel.clock import EPOCH
 from tygel.console.words import number
-from tygel.percent import percent
+from tygel.figures import percent
 from tygel.reports.period import Period
 from tygel.store.database import Row
 

@@ -4,8 +4,9 @@ from datetime import UTC, datetime, timedelta
 
 from pydantic import AwareDatetime, TypeAdapter
 
+from tygel.autonomy.scope import short_name
 from tygel.clock import wall_clock
-from tygel.percent import percent
+from tygel.figures import counted, percent
 from tygel.store.metrics import METRICS
 
 _TIME = TypeAdapter[datetime](AwareDatetime)
@@ -20,17 +21,13 @@ def signed(value: float) -> str:
     return f"{'−' if value < 0 else '+' if value else ''}{number(abs(value))}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def label(name: str) -> str:
     """For the product's own names, such as a level's. Never for what a sender chose."""
     return name.replace("_", " ")
 
 
 def short(key: str) -> str:
-    return "agent version" if key == "agent_version" else label(key.removesuffix("_version"))
+    return label(short_name(key))
 
 
 def runs_that(metric: str) -> str:

@@ -12,9 +12,9 @@ from tygel.autonomy.trigger import Trigger
 from tygel.clock import EPOCH, rfc3339
 from tygel.events.columns import LATEST_TIME
 from tygel.events.types import UNKNOWN
+from tygel.figures import percent
 from tygel.ledger.requests import Refused
 from tygel.ledger.spared import spared_by
-from tygel.percent import percent
 from tygel.policy.ladder import ReleaseGate
 from tygel.policy.model import Policy
 from tygel.store.database import Database

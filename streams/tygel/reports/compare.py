@@ -14,8 +14,8 @@ from tygel.autonomy.levels import writes_at
 from tygel.autonomy.scope import BadScope, Scope, configuration_of, describe, parse_scope
 from tygel.clock import EPOCH
 from tygel.events.types import CONFIGURATION_KEYS
+from tygel.figures import percent
 from tygel.ledger.requests import NotFound
-from tygel.percent import percent
 from tygel.policy.model import Policy
 from tygel.reports.estimates import Estimate, mean, share
 from tygel.store.database import Database, Row

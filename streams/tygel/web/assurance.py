@@ -8,7 +8,6 @@ from pydantic import BaseModel
 from tygel.autonomy.decisions import Canary
 from tygel.autonomy.scope import covers
 from tygel.ledger.audit import HEAD_PATTERN, Audit, audit
-from tygel.ledger.requests import NotFound
 from tygel.policy.values import Name
 from tygel.reports.compare import Comparison, compare, sides_of
 from tygel.reports.drain import Drain, drain_of
@@ -16,7 +15,7 @@ from tygel.reports.evaluations import Report, evaluation_reports
 from tygel.store.record import Record, canary_record
 from tygel.store.sql import within
 from tygel.web.access import Caller, needs
-from tygel.web.lists import Reader
+from tygel.web.lists import Reader, trigger_for
 from tygel.web.paging import Page, Paged
 from tygel.web.problems import problems
 from tygel.web.services import Monitor
@@ -81,9 +80,7 @@ def list_canaries(services: Monitor, caller: Reader, asked: Annotated[Paged, Que
 @router.get("/triggers/{id}/drain", responses=problems(404))
 def list_draining(id: str, services: Monitor, caller: Reader) -> Drain:
     """The runs that were in flight when this trigger revoked."""
-    trigger = services.ledger.book.triggers.get(id)
-    if not (trigger and caller.sees(trigger)):
-        raise NotFound("no trigger has that id")
+    trigger = trigger_for(services, caller, id)
     return drain_of(services.database, services.policy, trigger, caller.sql())
 
 

@@ -15,6 +15,7 @@ from tygel.policy.access import authority_name
 from tygel.reports.reviews import Review, reviews_owed
 from tygel.web.access import Caller, needs
 from tygel.web.bodies import SmallBody
+from tygel.web.lists import trigger_for
 from tygel.web.problems import problems
 from tygel.web.services import Monitor, Services
 
@@ -53,10 +54,7 @@ def restore(request: Restoration, services: Monitor, caller: Annotated[Caller, n
     """Restores all of the triggers, or none. `fixed` needs a passing evaluation that is newer than each."""
     services.ledger.catch_up()
     for id in request.trigger_ids:
-        # An id follows from its rule and scope, so a 403 would tell a guesser what another tenant has been revoked for.
-        if not ((trigger := services.ledger.book.triggers.get(id)) and caller.sees(trigger)):
-            raise NotFound(f"no trigger has the id {id}")
-        caller.require(trigger.scope)
+        caller.require(trigger_for(services, caller, id).scope)
     return Restorations(triggers=desk_of(services, caller).restore(request))
 
 

@@ -10,7 +10,7 @@ from tygel.events.types import VERSION_KEYS
 from tygel.reports.proposal import NoTraffic, propose
 from tygel.reports.story import Story, story_of
 from tygel.web.access import Caller, needs
-from tygel.web.lists import Reader, configurations_for
+from tygel.web.lists import Reader, configurations_for, trigger_for
 from tygel.web.problems import problems
 from tygel.web.services import Monitor
 
@@ -25,11 +25,8 @@ class Proposal(BaseModel):
 @router.get("/triggers/{trigger_id}/story", responses=problems(404))
 def tell_story(services: Monitor, caller: Reader, trigger_id: str) -> Story:
     """The trigger, the runs around it, and what else happened to its agent."""
-    book = services.ledger.book
-    trigger = book.triggers.get(trigger_id)
-    if not trigger or not caller.sees(trigger):
-        raise HTTPException(404, "there is no such trigger")
-    return story_of(services.database, book, services.policy, trigger, caller.sql_on_counts())
+    trigger = trigger_for(services, caller, trigger_id)
+    return story_of(services.database, services.ledger.book, services.policy, trigger, caller.sql_on_counts())
 
 
 @router.get("/policy/proposal", responses=problems(404))

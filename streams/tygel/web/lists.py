@@ -15,6 +15,7 @@ from tygel.autonomy.scope import Scope, configuration_of, covers
 from tygel.autonomy.trigger import Trigger
 from tygel.events.types import CONFIGURATION_KEYS
 from tygel.ledger.ledger import entry_of
+from tygel.ledger.requests import NotFound
 from tygel.policy.values import Name, ScopeFields
 from tygel.reports.agents import of_configurations
 from tygel.reports.configurations import Configuration, agents_from, configurations
@@ -23,6 +24,7 @@ from tygel.reports.reviews import Review, reviews_owed
 from tygel.store.sql import all_of, one_of, within
 from tygel.web.access import Caller, needs
 from tygel.web.paging import PAGE, Page, Paged, place
+from tygel.web.problems import problems
 from tygel.web.services import Monitor, Services
 
 router = APIRouter(prefix="/v1", tags=["lists"])
@@ -140,6 +142,19 @@ def list_triggers(services: Monitor, caller: Reader, asked: Annotated[TriggerFil
         and caller.sees(trigger)
     )
     return Triggers(triggers=found, next_cursor=cursor)
+
+
+@router.get("/triggers/{id}", responses=problems(404))
+def show_trigger(id: str, services: Monitor, caller: Reader) -> Trigger:
+    return trigger_for(services, caller, id)
+
+
+def trigger_for(services: Services, caller: Caller, id: str) -> Trigger:
+    """An id follows from its rule and scope, so a 403 would tell a guesser what another tenant has been revoked for."""
+    trigger = services.ledger.book.triggers.get(id)
+    if not (trigger and caller.sees(trigger)):
+        raise NotFound(f"no trigger has the id {id[:64]}")
+    return trigger
 
 
 @router.get("/reviews")

@@ -7,10 +7,10 @@ import numpy as np
 
 from tygel.clock import from_seconds
 from tygel.detect.intervals import confidence_sequence, surprise
+from tygel.figures import percent
 from tygel.judge.rates.cells import CellReader
 from tygel.judge.rates.inquiry import Case
 from tygel.judge.suspects import Share
-from tygel.percent import percent
 from tygel.policy.rates import RateRule
 from tygel.store.metrics import METRICS
 

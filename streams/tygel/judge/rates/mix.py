@@ -9,9 +9,9 @@ from tygel.clock import EPOCH, from_seconds
 from tygel.detect.mix import SPANS, STEP_SECONDS, Shift, shifts_in
 from tygel.detect.shiryaev_roberts import SECONDS_PER_YEAR
 from tygel.detect.timeline import Floats
+from tygel.figures import percent
 from tygel.judge.rates.budget import budget_of
 from tygel.judge.watch import Breach, Finding, Look, Watch
-from tygel.percent import percent
 from tygel.policy.model import Policy
 from tygel.policy.rates import MixRule
 from tygel.store.database import Database, Row

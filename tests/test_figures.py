@@ -1,6 +1,6 @@
 import pytest
 
-from tygel.percent import percent
+from tygel.figures import percent
 
 
 @pytest.mark.parametrize(
