@@ -6,6 +6,7 @@ from datetime import datetime
 
 from tygel.autonomy.decisions import Restored
 from tygel.autonomy.scope import versions_of
+from tygel.judge.rates.unserved import HOST, join_hosts
 from tygel.policy.rates import DriftRule, OutageRule, RateRule
 from tygel.store.metrics import METRICS, filters_of
 from tygel.store.sql import all_of, literal, one_of, within
@@ -74,16 +75,21 @@ class Runs:
 
     tally: Tally
     arrived_since: datetime
-    any_conversations: bool
+    # Each takes a join, so it is left out until a run needs it.
+    any_conversations: bool = False
+    any_unserved: bool = False
 
     def select(self, columns: str, bucket_seconds: int, start: int, end: int, where: str = "true") -> str:
         """Gives `configuration`, `stratum`, `bucket` and `columns`, which may use `weight`. Add a GROUP BY."""
         in_range = f"minute >= {start - start % 60} AND minute < {end}"
+        own = self.tally.configurations.bounded_id
+        configuration, hosts = (f"ifNull({HOST}, {own})", join_hosts(start, end)) if self.any_unserved else (own, "")
         return f"""
             WITH {f"greatest(1 / greatest(turn, 1), {LEAST_WEIGHT})" if self.any_conversations else "1."} AS weight
-            SELECT {self.tally.configurations.bounded_id} AS configuration, {self.tally.strata.bounded_id} AS stratum,
+            SELECT {configuration} AS configuration, {self.tally.strata.bounded_id} AS stratum,
                 intDiv(toInt64(toUnixTimestamp(started)), {bucket_seconds}) * {bucket_seconds} AS bucket, {columns}
             FROM runs FINAL {JOIN_THRESHOLDS if "_p9" in columns + where else ""} {self._join_turns(start, end)}
+                {hosts}
             WHERE {in_range} AND bucket >= {start} AND arrived >= {literal(self.arrived_since)} AND {where}"""
 
     def _join_turns(self, start: int, end: int) -> str:

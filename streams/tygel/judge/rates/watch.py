@@ -15,6 +15,7 @@ from tygel.judge.rates.reference import reference_of
 from tygel.judge.rates.releases import Early, EarlyTrack, ReleaseLane, judges_releases
 from tygel.judge.rates.runs import Acceptance, Runs, acceptances_of, could_count_against, question_of
 from tygel.judge.rates.track import Track
+from tygel.judge.rates.unserved import MAY_BE_UNSERVED, holds_unserved
 from tygel.judge.watch import Breach, Failed, Finding, Look, Passed, Watch
 from tygel.policy.model import Policy
 from tygel.policy.rates import RateRule
@@ -94,7 +95,7 @@ class RateWatch(Watch):
             if METRICS[accepted.metric].measure:
                 look.tally.thresholds.start_over(accepted.metric, accepted.work, accepted.since)
         since = look.moment.now - self.policy.history if look.moment.live else EPOCH
-        self._reader = reader = CellReader(self.database, Runs(look.tally, since, any_conversations=False))
+        self._reader = reader = CellReader(self.database, Runs(look.tally, since))
         asked = [(rule, question_of(rule, acceptances)) for rule in self.rules]
         self._asleep = [Track(rule, q, reference_of(rule, q), reader, self.policy) for rule, q in asked]
         early = [
@@ -112,6 +113,7 @@ class RateWatch(Watch):
         signs = {sql: f"sign_{number}" for number, sql in enumerate(dict.fromkeys(conditions.values()))}
         [changes] = self.database.rows(
             f"""SELECT minOrNull(toInt64(minute)) AS first, max(conversation_id != '') AS conversations,
+                max({MAY_BE_UNSERVED}) AS nameless,
                 {"".join(f"max({sql}) AS {name}, " for sql, name in signs.items())}
                 maxIf(toInt64(minute), minute <= {int(look.moment.heard_through.timestamp())}) AS last
             FROM runs WHERE {runs}"""
@@ -121,6 +123,8 @@ class RateWatch(Watch):
         self._latest_run = max(self._latest_run, changes["last"])
         if changes["conversations"]:
             reader.runs = replace(reader.runs, any_conversations=True)
+        if changes["nameless"] and not reader.runs.any_unserved and holds_unserved(self.database, runs):
+            reader.runs = replace(reader.runs, any_unserved=True)
         self._wake([track for track, sql in conditions.items() if changes[signs[sql]]], reader)
         if self._releases:
             self._releases.note_releases(changes["first"], look.moment.heard_through.timestamp())
