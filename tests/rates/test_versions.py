@@ -50,6 +50,33 @@ def test_a_release_long_before_the_onset_is_no_suspect(triggers_of):
     assert (trigger.suspects, trigger.rollback_to) == ([], None)
 
 
+def test_the_way_back_is_what_last_ran_and_was_shown_to_be_sound(triggers_of):
+    def spell(agent, start, end, rate, every=10, **versions):
+        return traffic(start, end, every, rate, str(versions), agent, **OLD | versions)
+
+    bad, end = {"prompt_version": "p-2"}, RELEASE + HOUR
+    events = [
+        *released("abandoned", 0.3, **bad),
+        *spell("abandoned", HOUR, HOUR + 400, 0.03, prompt_version="p-0"),
+        *released("hasty", 0.3, hours=0.03, **bad),
+        *spell("hasty", RELEASE + 120, end, 0.3, **bad, tool_version="t-2"),
+        *spell("proved", 0, RELEASE - HOUR, 0.03),
+        *spell("proved", RELEASE - HOUR, RELEASE, 0.03, tool_version="t-2"),
+        *spell("proved", RELEASE, end, 0.3, **bad, tool_version="t-2"),
+        *released("ramped", 0.3, **bad),
+        *spell("ramped", 60, RELEASE, 0.3, every=1000, **bad),
+        *(e for model in ("m-1", "m-2") for e in spell("routed", 0, RELEASE, 0.03, model_version=model)),
+        *spell("routed", RELEASE, end, 0.3, **bad),
+    ]
+    assert {agent: (t.suspects, t.rollback_to) for agent, t in revoked(triggers_of(events)).items()} == {
+        "abandoned": (["prompt_version"], OLD),
+        "hasty": (["prompt_version"], OLD),
+        "proved": (["prompt_version"], OLD | {"tool_version": "t-2"}),
+        "ramped": (["prompt_version"], OLD),
+        "routed": (["prompt_version"], OLD),
+    }
+
+
 def test_a_bad_release_of_a_busy_agent_is_revoked_after_one_bucket(triggers_of):
     events = traffic(0, 600, 0.5, 0.02, **OLD) + traffic(600, 1000, 0.5, 0.3, **OLD | {"prompt_version": "p-2"})
     assert revoked(triggers_of(events))["hr"].time <= at(910)

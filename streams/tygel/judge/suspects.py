@@ -17,10 +17,11 @@ MOST_PATIENTS = 50
 
 @dataclass(frozen=True)
 class Share:
-    """A configuration's bad runs since the onset, and how many would have been usual."""
+    """A configuration's runs in some time, the bad ones, and how many would have been usual."""
 
     configuration: dict[str, str]
     first_seen: float
+    runs: float
     bad: float
     expected: float
 
@@ -37,8 +38,10 @@ class Inquest:
     patients: Sequence[Share]
     # Every running configuration. It costs a query, so it is only asked for once a release is in question.
     witnesses: Callable[[], Sequence[Share]]
-    # The configurations that a patient's agent ran before it in its environment, newest first.
-    predecessors: Callable[[Share], Sequence[dict[str, str]]]
+    # The older configurations of a patient's agent and environment that have run since some time, latest first.
+    predecessors: Callable[[Share, float], Sequence[dict[str, str]]]
+    # How a configuration did in the day before the onset.
+    record: Callable[[dict[str, str]], Share]
     capped: Callable[[Scope], bool]
 
 
@@ -72,20 +75,34 @@ def multiple_of(shares: Iterable[Share]) -> float:
 
 
 def _replaced_by(patient: Share, inquest: Inquest) -> dict[str, str] | None:
-    """The last sound configuration before the patient, if the patient was released near the onset."""
+    """The last sound configuration before the patient, if the patient was released, or ramped up, near the onset."""
     near = inquest.since - max(NEAR_RELEASE, inquest.until - inquest.since)
-    earlier = inquest.predecessors(patient) if patient.first_seen >= near else []
-    if not earlier:
+    if not (earlier := inquest.predecessors(patient, 0 if patient.first_seen >= near else near)):
         return None
-    agent = patient.configuration["agent"]
-    ill = [
-        w for w in inquest.witnesses() if w.configuration["agent"] == agent and surprise(w.bad, w.expected) > IMPLICATED
-    ]
+    if patient.first_seen < near:
+        own, theirs = inquest.record(patient.configuration), inquest.record(earlier[0])
+        if _did_better([own], patient) or own.runs >= theirs.runs:
+            return None
+    kin = [w for w in inquest.witnesses() if w.configuration["agent"] == patient.configuration["agent"]]
+    ill = [witness for witness in kin if surprise(witness.bad, witness.expected) > IMPLICATED]
     sound = [c for c in earlier if not inquest.capped(c) and all(c != witness.configuration for witness in ill)]
     # What has long run unchanged went bad too, so the release is not to blame.
     if any(w.first_seen < near and w.configuration in earlier and not inquest.capped(w.configuration) for w in ill):
         return None
-    return sound[0] if sound else None
+    # One that was itself replaced too soon to show anything may be where the fault came in.
+    for configuration in sound:
+        record = inquest.record(configuration)
+        since_onset = (witness for witness in kin if witness.configuration == configuration)
+        if record.first_seen < near or _did_better([record, *since_onset], patient):
+            return configuration
+    return sound[-1] if sound else None
+
+
+def _did_better(shares: Sequence[Share], patient: Share) -> bool:
+    """These runs are shown to have gone bad at the usual rate, and not at the patient's."""
+    rate, usual = (max(runs, 0.5) / max(patient.runs, 1) for runs in (patient.bad, patient.expected))
+    runs, bad = sum(share.runs for share in shares), sum(share.bad for share in shares)
+    return innocence(bad, runs * usual, rate / usual) > CLEARED
 
 
 def _told_apart(changed: Sequence[str], patients: Sequence[Share], witnesses: Sequence[Share]) -> tuple[str, ...]:

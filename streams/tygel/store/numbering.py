@@ -53,6 +53,9 @@ class Numbering:
         places = np.searchsorted(self._sorted_ids, asked) % len(self)
         return np.where(self._sorted_ids[places] == asked, self._sorted_numbers[places], -1)[of_row]
 
+    def number_of(self, keys: dict[str, str]) -> int:
+        return next(number for number in self.by_agent[keys["agent"]] if self.keys[number] == keys)
+
     def first_seen(self, number: int) -> float:
         return self._firsts[number] / 1e6
 

@@ -61,10 +61,10 @@ def summary_of(evidence: dict[str, Any], rule: RateRule, comparison: str) -> str
 def shares_of(case: Case, reader: CellReader) -> list[Share]:
     """Each configuration's part in the case."""
     numbers, of_row = np.unique(case.cells.configuration[case.rows], return_inverse=True)
-    bad, expected = (np.bincount(of_row, values).tolist() for values in (case.bad, case.runs * case.usual))
+    runs, bad, expected = (np.bincount(of_row, v).tolist() for v in (case.runs, case.bad, case.runs * case.usual))
     known = reader.configurations
     shares = [
-        Share(known.keys[number], known.first_seen(number), bad[place], round(expected[place], 6))
+        Share(known.keys[number], known.first_seen(number), runs[place], bad[place], round(expected[place], 6))
         for place, number in enumerate(numbers.tolist())
     ]
     return sorted(shares, key=lambda share: tuple(share.configuration.values()))
