@@ -1,6 +1,7 @@
 """A look writes only the cells that it must, and they end up as if all had been counted at once."""
 
 import random
+from datetime import timedelta
 
 import pytest
 
@@ -41,6 +42,28 @@ def test_only_the_configurations_that_changed_are_written(database):
     engine.look()
     assert [row["runs"] for row in database.rows("SELECT * FROM counts FINAL") if row["counted_at"] > before] == [4]
     assert {c.prompt_version: c.last_seen for c in engine.configurations}["p3"] == at(40)
+
+
+def test_a_late_run_can_move_a_configurations_first_back_but_not_its_last(database):
+    engine = Engine(database, NO_RULES, now=100)
+    for time in (50, 20, 30):
+        engine.send(run(f"r{time}", time))
+        engine.look()
+    assert [(c.first_seen, c.last_seen) for c in engine.configurations] == [(at(20), at(50))]
+    assert database.rows("SELECT first_run, last_run FROM v_configurations") == [
+        {"first_run": at(20), "last_run": at(50)}
+    ]
+
+
+def test_a_configuration_is_kept_while_it_runs_however_long_ago_it_was_registered(database):
+    engine = Engine(database, NO_RULES)
+    engine.send(run("a", 0, prompt_version="retired"), run("b", 0, prompt_version="busy"))
+    engine.look()
+    engine.now = database.now() + timedelta(days=100)
+    engine.send(run("c", engine.now, prompt_version="busy"))
+    engine.look()
+    assert expire(database, *[engine.now - timedelta(days=10)] * 2)
+    assert database.rows("SELECT DISTINCT prompt_version FROM configurations") == [{"prompt_version": "busy"}]
 
 
 @pytest.mark.parametrize("merged", [False, True])
@@ -111,11 +134,11 @@ def test_a_crash_after_any_write_of_a_look_changes_no_count(database, monkeypatc
         # One short of a threshold, which is learnt in the look that crashes, from a run in another bucket.
         engine.send(*(run(f"{agent}-{i}", 10, agent=agent, duration_ms=i) for i in range(SAMPLE - 1)))
         engine.send(run(agent, 600, "running", agent=agent))
-        engine.look(engine.now + (at(10) - at(0)))
+        engine.look(engine.now + timedelta(seconds=10))
         engine.send(run(agent, 601, "failure", agent=agent, prompt_version="p2", tenant="t", duration_ms=0))
         writes_left[0] = writes
         try:
-            engine.look(engine.now + (at(10) - at(0)))
+            engine.look(engine.now + timedelta(seconds=10))
             break
         except StoreError:
             merge(database)

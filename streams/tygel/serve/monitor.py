@@ -214,6 +214,8 @@ class Monitor:
                         self._office.renew()
                 except StoreError as error:
                     log.warning("old data was not deleted: %s", error)
+                    # It may have got as far as forgetting a configuration that the judge still knows.
+                    self._office.renew()
                 stop.wait(RETENTION_SECONDS)
 
     def _keep_aliases(self, stop: threading.Event) -> None:

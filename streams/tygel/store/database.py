@@ -37,6 +37,13 @@ SETTINGS = {
     "compile_sort_description": 0,
     "use_query_condition_cache": 0,
 }
+# Together these take a tenth off a small query. Nothing crosses a network, so compressing results is wasted too.
+_EMBEDDED_SETTINGS = SETTINGS | {
+    "output_format_arrow_compression_method": "none",
+    "output_format_parallel_formatting": 0,
+    "query_plan_remove_unused_columns": 0,
+    "use_skip_indexes_on_data_read": 0,
+}
 # For an insert with one row to a key, which ClickHouse would otherwise merge with itself.
 ALREADY_GROUPED = {"optimize_on_insert": 0}
 _CREDENTIALS = re.compile(r"://[^/@\s]*@")
@@ -71,7 +78,7 @@ class Database:
         """A process can host one folder, and a folder one process."""
         options = {"config-file": str(Path(__file__).with_name("embedded.xml"))}
         engine: dict[str, Any] = {"interface": "chdb", "path": str(folder), "chdb_options": options}
-        return cls(partial(clickhouse_connect.get_client, **engine, settings=SETTINGS), name)
+        return cls(partial(clickhouse_connect.get_client, **engine, settings=_EMBEDDED_SETTINGS), name)
 
     @classmethod
     def configured(cls, settings: Settings, timeout: int = 600) -> "Database":

@@ -118,6 +118,8 @@ def _of_keys(run_keys: str) -> str:
 
 
 def _write_runs(database: Database, events: str, run: str, rules: FoldRules, size: int) -> None:
+    # In a query of its own, the precedence is planned once and not for each field.
+    ranked = f"{WITH_PRECEDENCE} SELECT *, events.run_key AS run_key, is_report, report_rank, precedence FROM {events}"
     gathered = [
         *(f"{reported(name)} AS sent_{name}" for name in RUN_TEXTS),
         *(f"argMaxIf({name}, precedence, is_report) AS sent_{name}" for name in RUN_NUMBERS),
@@ -154,7 +156,6 @@ def _write_runs(database: Database, events: str, run: str, rules: FoldRules, siz
             arrayMax(arrayFilter(rank -> {_time_of("rank")} <= closes, ranks)) AS best
         SELECT {", ".join(name if sql == name else f"{sql} AS {name}" for name, sql in columns.items())}
         FROM (
-            {WITH_PRECEDENCE}
             SELECT any(events.run_key) AS run_key, run_id, {", ".join(gathered)},
                 groupArrayIf(report_rank, is_report) AS ranks,
                 groupArrayIf(ifNull(started_at, fromUnixTimestamp64Micro(
@@ -167,7 +168,7 @@ def _write_runs(database: Database, events: str, run: str, rules: FoldRules, siz
                 max(decision_ms) AS longest_decision,
                 {_differ(("agent",), "agent != ''")} AS contested,
                 {_differ((*CONFIGURATION_KEYS, "tenant"), "is_report")} AS reports_differ
-            FROM {events}
+            FROM ({ranked}) AS events
             GROUP BY {run}
             HAVING notEmpty(ranks)
         )

@@ -4,6 +4,7 @@ from array import array
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 Ints = NDArray[np.int64]
@@ -19,8 +20,6 @@ class Numbering:
         self._numbers: dict[int, int] = {}
         # The start of each one's first run, in microseconds since 1970.
         self._firsts = array("q")
-        self._sorted_ids = np.empty(0, np.uint64)
-        self._sorted_numbers: Ints = np.empty(0, np.int64)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -43,18 +42,7 @@ class Numbering:
 
     def numbers(self, ids: pa.ChunkedArray) -> Ints:
         """-1 for an id that is not registered."""
-        if not self:
-            return np.full(len(ids), -1)
-        if len(self._sorted_ids) < len(self):
-            self._sorted_numbers = np.argsort(self.ids)
-            self._sorted_ids = np.array(self.ids)[self._sorted_numbers]
-        # Searching in order is several times as fast.
-        asked, of_row = np.unique(ids.to_numpy(), return_inverse=True)
-        places = np.searchsorted(self._sorted_ids, asked) % len(self)
-        return np.where(self._sorted_ids[places] == asked, self._sorted_numbers[places], -1)[of_row]
-
-    def number_of(self, keys: dict[str, str]) -> int:
-        return next(number for number in self.by_agent[keys["agent"]] if self.keys[number] == keys)
+        return np.asarray(pc.index_in(ids, pa.array(np.array(self.ids))).fill_null(-1), dtype=np.int64)
 
     def first_seen(self, number: int) -> float:
         return self._firsts[number] / 1e6

@@ -8,7 +8,7 @@ import pyarrow as pa
 from tygel.clock import EPOCH
 from tygel.events.columns import TIMESTAMP
 from tygel.events.types import AGENT_KEYS, CONFIGURATION_KEYS
-from tygel.store.database import ALREADY_GROUPED, Database
+from tygel.store.database import Database
 from tygel.store.fold import STRATUM_KEYS
 from tygel.store.numbering import Numbering
 from tygel.store.sql import literal
@@ -83,8 +83,11 @@ class Registry:
         """Likewise."""
         return self.dimension.bounded_id if self.overflowing else f"runs.{self.dimension.id}"
 
-    def admit(self, changed: str) -> dict[str, datetime]:
-        """Registers what the runs matching `changed` belong to. Returns when each agent last overflowed."""
+    def admit(self, changed: str) -> tuple[dict[str, datetime], pa.Table]:
+        """Registers what the runs matching `changed` belong to.
+
+        Returns when each agent last overflowed, and rows for `activity`.
+        """
         overflowed: dict[str, datetime] = {}
         seen = self._seen(changed, self.dimension.id)
         numbers = self.members.numbers(seen["member"])
@@ -94,9 +97,8 @@ class Registry:
             numbers = self.members.numbers(seen["member"])
         earlier = seen.filter((numbers >= 0) & (seen["first"].to_numpy() < self.members.firsts[numbers]))
         self._register(dict(zip(earlier["member"].to_pylist(), earlier["first"].to_pylist(), strict=True)))
-        activity = seen.drop_columns("first").append_column("dimension", pa.repeat(self.dimension.table, len(seen)))
-        self._database.insert("activity", activity, ALREADY_GROUPED)
-        return overflowed
+        dimension = pa.repeat(self.dimension.table, seen.num_rows)
+        return overflowed, seen.drop_columns("first").append_column("dimension", dimension)
 
     def _seen(self, changed: str, member: str) -> pa.Table:
         """Past the limit, one at least is unknown."""

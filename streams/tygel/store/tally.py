@@ -3,12 +3,14 @@
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
+import pyarrow as pa
+
 from tygel.clock import EPOCH, from_seconds
 from tygel.policy.model import Policy
 from tygel.policy.rates import RateRule
 from tygel.store.counts import recount, survey
 from tygel.store.cursor import Head
-from tygel.store.database import Database
+from tygel.store.database import ALREADY_GROUPED, Database
 from tygel.store.fold import FOLDED_TYPES, FoldRules, fold_events, fold_overdue
 from tygel.store.progress import Progress
 from tygel.store.registry import CONFIGURATIONS, STRATA, Registry
@@ -70,13 +72,18 @@ class Tally:
             return unchanged
 
         folded = Progress(cursor=head.last, folded_at=max(change.surveyed_at, not_before))
-        overflowed = {**self.strata.admit(changed), **self.configurations.admit(changed)}
+        overflowed = self._admit(changed)
         recounted_from = None
         if remeasured := self.thresholds.learn(changed, progress.folded_at):
             recounted_from = min(map(from_seconds, survey(self._database, remeasured).buckets), default=None)
             change = survey(self._database, any_of([changed, remeasured]))
         recount(self._database, change, self.configurations, self.strata, self._policy.rules_of(RateRule), not_before)
         return Tallied(folded, overflowed, recounted_from)
+
+    def _admit(self, changed: str) -> dict[str, datetime]:
+        overflows, activity = zip(self.strata.admit(changed), self.configurations.admit(changed), strict=True)
+        self._database.insert("activity", pa.concat_tables(activity), ALREADY_GROUPED)
+        return overflows[0] | overflows[1]
 
 
 def fold_rules(policy: Policy, now: datetime, arrived_by: datetime) -> FoldRules:

@@ -8,13 +8,19 @@ so the threshold need not be precise.
 from collections import Counter
 from datetime import datetime
 
+import pyarrow as pa
+
 from tygel.clock import EPOCH
+from tygel.events.columns import TIMESTAMP
 from tygel.store.database import Database
 from tygel.store.metrics import MEASURES, METRICS
 from tygel.store.registry import Registry
 from tygel.store.sql import any_of, literal, one_of
 
 SAMPLE = 200
+_COLUMNS = pa.schema(
+    {"task_id": pa.uint64(), "metric": pa.string(), "p90": pa.float64(), "p99": pa.float64(), "learned_at": TIMESTAMP}
+)
 
 JOIN_THRESHOLDS = (
     "LEFT JOIN (SELECT task_id, {} FROM thresholds FINAL GROUP BY task_id) AS learned USING task_id".format(
@@ -74,16 +80,16 @@ class Thresholds:
             if (metric, task) in self._since
         )
         rows = self._database.rows(
-            f"""SELECT task_id, count() AS reports, quantilesExact(0.9, 0.99)(assumeNotNull({measure})) AS bars
+            f"""SELECT task_id, count() AS reports,
+                (quantilesExact(0.9, 0.99)(assumeNotNull({measure})) AS bars)[1] AS p90, bars[2] AS p99
             FROM (SELECT task_id, {measure} FROM runs FINAL WHERE {one_of("task_id", tasks)} AND {measure} IS NOT NULL
                 AND NOT {outdated} ORDER BY seen_at, run_key LIMIT {SAMPLE} BY task_id)
             GROUP BY task_id"""
         )
         ready = [row for row in rows if row["reports"] >= SAMPLE]
         if ready:
-            learned_at: datetime = self._database.now()
-            values = (", ".join(map(literal, (r["task_id"], metric, *r["bars"], learned_at))) for r in ready)
-            self._database.run(f"INSERT INTO thresholds SELECT untuple(arrayJoin([({'), ('.join(values)})]))")
+            common = {"metric": metric, "learned_at": self._database.now()}
+            self._database.insert("thresholds", pa.Table.from_pylist([row | common for row in ready], _COLUMNS))
         for row in rows:
             self._reports[metric, row["task_id"]] = row["reports"]
         for row in ready:
