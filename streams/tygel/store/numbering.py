@@ -44,6 +44,9 @@ class Numbering:
         """-1 for an id that is not registered."""
         return np.asarray(pc.index_in(ids, pa.array(np.array(self.ids))).fill_null(-1), dtype=np.int64)
 
+    def number_of(self, keys: dict[str, str]) -> int:
+        return next(number for number in self.by_agent[keys["agent"]] if self.keys[number] == keys)
+
     def first_seen(self, number: int) -> float:
         return self._firsts[number] / 1e6
 
