@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import model_validator
+from pydantic import field_validator, model_validator
 
 from tygel.autonomy.decisions import CANARY_STOP, LEDGER_DAMAGED, MANUAL
-from tygel.autonomy.levels import Level
+from tygel.autonomy.levels import LEVELS, Level
 from tygel.autonomy.scope import ScopeKey
 from tygel.events.types import CONFIGURATION_KEYS
 from tygel.policy.values import Name, Names, OneOrMany, Section, Url
@@ -63,6 +63,13 @@ class Rule(Section, frozen=True):
         if self.name in RESERVED_NAMES and type(self) is not Rule:
             raise ValueError("that name is kept for Tygel's own triggers")
         return self
+
+    @field_validator("revoke_to")
+    @classmethod
+    def _caps_something(cls, level: Level | None) -> Level | None:
+        if level == LEVELS[-1]:
+            raise ValueError(f"{level} is the highest level, so it would cap nothing; leave `revoke_to` out to alert")
+        return level
 
     @model_validator(mode="after")
     def _scope_is_sound(self) -> Self:

@@ -1,0 +1,3 @@
+rules:
+  - {name: hijacked, revoke_to: bounded_autonomy}
+# would cap nothing
