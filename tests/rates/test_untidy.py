@@ -1,9 +1,11 @@
 """A run every ten seconds and half a day of history, under the default rules."""
 
+import random
+
 import pytest
 
 from benchmarks.detection.traffic import HISTORY, HOUR, KINDS, simulate, steady
-from tests.support.events import at
+from tests.support.events import at, run
 
 ONSET, END = HISTORY + HOUR // 3, HISTORY + 3 * HOUR
 # Each is a kind of traffic, and how late its bad runs are labelled.
@@ -41,3 +43,15 @@ def test_a_change_of_mix_has_an_alert_of_its_own(triggers):
     assert changes["task_mix_reverses-healthy"].time <= at(HISTORY + HOUR)
     assert changes["tenant_takes_over-healthy"].evidence["key"] == "tenant"
     assert not {"steady-healthy", "steady-worse", "retry_storm-healthy"} & changes.keys()
+
+
+def test_a_daily_rhythm_is_no_change_of_mix_after_its_first_day(triggers_of):
+    chance, events, now = random.Random(1), [], 0
+    while now < 4 * 24 * HOUR:
+        by_day = 8 < now / HOUR % 24 < 18
+        now += chance.expovariate(1 / (30 if by_day else 90))
+        events.append(
+            run(f"r{len(events)}", now, task="hard" if chance.random() < (0.1 if by_day else 0.9) else "easy")
+        )
+    times = [trigger.time for trigger in triggers_of(events)]
+    assert times and max(times) < at(24 * HOUR)
