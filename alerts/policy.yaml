@@ -27,8 +27,15 @@ rules:
       ignore_outages: true
       exclude: &own-runs {error_class: *provider-errors}
       revoke_to: approval_every_action
-  - {name: overrides-jumped, metric: override, <<: *large, ignore_outages: false}
-  - {name: refusals-jumped, metric: refusal, <<: *large, ignore_outages: false}
+  - {name: overrides-jumped, metric: override, <<: *large}
+  - {name: refusals-jumped, metric: refusal, <<: *large}
+
+  # So does large drift that outlasts one redeploy after another, none of which runs long enough to show it.
+  - name: failures-persist
+    metric: failure
+    <<: &lasting {<<: *large, by: [agent, environment], bucket: 30m, spans_redeploys: true}
+  - {name: overrides-persist, metric: override, <<: *lasting}
+  - {name: refusals-persist, metric: refusal, <<: *lasting}
 
   # An outage is one page for its environment, whether or not its failures carry an error class.
   - {name: provider-errors, kind: limit, metric: failure, error_class: *provider-errors, max_rate: 0.03, by: [environment], severity: critical}
@@ -38,25 +45,25 @@ rules:
   # Small drift alerts.
   - name: override-drift
     metric: override
-    <<: &small {kind: drift, quiet_if_explained: true, exclude: *own-runs}
-  - {name: failure-drift, metric: failure, <<: *small, ignore_outages: true}
+    <<: &small {kind: drift, quiet_if_explained: true, ignore_outages: true, exclude: *own-runs}
+  - {name: failure-drift, metric: failure, <<: *small}
   - {name: refusal-drift, metric: refusal, <<: *small}
-  - {name: injection-drift, metric: injection, <<: *small}
+  - {name: injection-drift, metric: injection, <<: *small, ignore_outages: false}
   - {name: abstention-drift, metric: abstention, <<: *small}
   - {name: escalation-drift, metric: escalation, <<: *small}
-  - {name: latency-drift, metric: latency, <<: *small, factor: 2, ignore_outages: true}
+  - {name: latency-drift, metric: latency, <<: *small, factor: 2}
   - {name: cost-drift, metric: cost, <<: *small, factor: 2}
   - {name: scanning-dropped, kind: drift, metric: unscanned, by: [environment], exclude: *own-runs}
   - {name: worse-than-beside, kind: canary, metric: failure, factor: 1.25, quiet_if_explained: true, exclude: *own-runs}
   - {name: mix-changed, kind: mix, severity: info}
 
   # Pooled, to find what is spread too thinly for any one configuration to show it.
-  - {name: failures-by-agent, metric: failure, by: [agent, environment], <<: *small, ignore_outages: true}
-  - {name: failures-by-model, metric: failure, by: [model_version], <<: *small, ignore_outages: true}
-  - {name: failures-by-prompt, metric: failure, by: [prompt_version], <<: *small, ignore_outages: true}
-  - {name: failures-by-tools, metric: failure, by: [tool_version], <<: *small, ignore_outages: true}
-  - {name: failures-by-policy, metric: failure, by: [policy_version], <<: *small, ignore_outages: true}
-  - {name: failures-by-data, metric: failure, by: [data_version], <<: *small, ignore_outages: true}
+  - {name: failures-by-agent, metric: failure, by: [agent, environment], <<: *small}
+  - {name: failures-by-model, metric: failure, by: [model_version], <<: *small}
+  - {name: failures-by-prompt, metric: failure, by: [prompt_version], <<: *small}
+  - {name: failures-by-tools, metric: failure, by: [tool_version], <<: *small}
+  - {name: failures-by-policy, metric: failure, by: [policy_version], <<: *small}
+  - {name: failures-by-data, metric: failure, by: [data_version], <<: *small}
   - {name: overrides-by-model, metric: override, by: [model_version], <<: *small}
   - {name: refusals-by-policy, metric: refusal, by: [policy_version], <<: *small}
 

@@ -38,6 +38,11 @@ def test_a_bad_release_is_revoked_though_the_replay_ends_inside_its_first_bucket
         assert at(RELEASE) < trigger.time < at(RELEASE + 200)
 
 
+def test_a_cold_start_that_spoils_a_tenth_of_the_first_bucket_does_not_revoke(triggers_of):
+    events = traffic(0, 3000, 1, 0.02, prompt_version="p-1") + traffic(3000, 3036, 1, 1, prompt_version="p-2")
+    assert not triggers_of(events + traffic(3036, 4000, 1, 0.02, prompt_version="p-2"), only(REVOKING))
+
+
 def test_a_busy_canary_is_judged_within_its_first_minute(triggers_of):
     events = traffic(0, 60, 0.05, 0.03, prompt_version="p-1") + traffic(10, 60, 0.1, 0.5, prompt_version="p-2")
     [trigger] = triggers_of(events, only("{name: beside, kind: canary, revoke_to: shadow}"))

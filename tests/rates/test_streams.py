@@ -111,6 +111,23 @@ def test_one_conversation_that_retries_does_not_revoke(database):
     assert result.configurations[0].metrics["failure"].k >= 200
 
 
+def test_long_lived_conversations_count_and_a_slow_retry_loop_does_not(triggers_of):
+    runs = traffic(0, 6 * HOUR, 10, 0.03, agent="chat") + traffic(6 * HOUR, 7.5 * HOUR, 10, 0.2, agent="chat")
+    chats = [run | {"conversation_id": f"channel-{number % 50}"} for number, run in enumerate(runs)]
+    retries = [run(f"retry-{i}", 3 * HOUR + 200 * i, "failure", conversation_id="stuck") for i in range(80)]
+    [trigger] = triggers_of([*chats, *retries, *traffic(0, 7.5 * HOUR, 60, 0.02)], only(DRIFT))
+    assert trigger.scope["agent"] == "chat" and trigger.time > at(6 * HOUR)
+
+
+def test_work_that_comes_in_batches_needs_two_bad_ones(triggers_of):
+    def batches(agent, rates):
+        return [e for n, rate in enumerate(rates) for e in traffic(n * HOUR, n * HOUR + 30, 0.1, rate, agent=agent)]
+
+    events = batches("twice", [0.04] * 8 + [0.3, 0.3, 0.04]) + batches("once", [0.04] * 8 + [1, 0.04, 0.04])
+    [trigger] = triggers_of(events, only(DRIFT))
+    assert trigger.scope["agent"] == "twice" and at(9 * HOUR) < trigger.time < at(9 * HOUR + 600)
+
+
 def test_a_long_history_is_read_in_several_looks_with_the_same_result(new_database, monkeypatch):
     events = traffic(0, 3 * HOUR, 10, 0.03) + traffic(3 * HOUR, 4 * HOUR, 10, 0.4)
     [expected] = replayed(new_database(), events, only(DRIFT)).triggers

@@ -43,6 +43,42 @@ def test_other_agents_tell_two_new_versions_apart(triggers_of, witness, suspects
     assert (trigger.suspects, trigger.rollback_to) == (suspects, OLD)
 
 
+def test_another_agents_version_number_clears_nothing(triggers_of):
+    events = released("hr", 0.3, agent_version="2", prompt_version="p-2") + released("other", 0.03, agent_version="2")
+    assert revoked(triggers_of(events))["hr"].suspects == ["agent_version", "prompt_version"]
+
+
+def test_a_few_agents_with_bad_prompts_are_no_case_against_the_model_that_all_share(triggers_of):
+    events = [e for n in range(2) for e in released(f"bad-{n}", 0.4, every=5, prompt_version=f"own-{n}")]
+    events += [e for n in range(10) for e in released(f"fine-{n}", 0.03, every=30)]
+    assert sorted((t.rule, t.scope.get("agent")) for t in triggers_of(events)) == [
+        ("failures-jumped", "bad-0"),
+        ("failures-jumped", "bad-1"),
+    ]
+
+
+def test_redeploying_every_few_minutes_is_no_way_out_and_a_rollback_still_is(triggers_of):
+    def redeploying(agent, later_rate):
+        spells = ((start, later_rate if start >= RELEASE else 0.03) for start in range(0, RELEASE + 3 * HOUR, 300))
+        return [
+            e
+            for start, rate in spells
+            for e in traffic(start, start + 300, 15, rate, 0, agent, agent_version=str(start))
+        ]
+
+    events = redeploying("restless", 0.3) + redeploying("healthy", 0.03)
+    for model in ("m-1", "m-2"):
+        events += traffic(0, RELEASE, 20, 0.03, model, "routed", model_version=model, prompt_version="p-1")
+        events += traffic(
+            RELEASE, RELEASE + 3 * HOUR, 20, 0.3, model, "routed", model_version=model, prompt_version="p-2"
+        )
+    assert sorted((t.scope["agent"], t.rule) for t in triggers_of(events) if t.caps) == [
+        ("restless", "failures-persist"),
+        ("routed", "failures-jumped"),
+        ("routed", "failures-jumped"),
+    ]
+
+
 def test_a_release_long_before_the_onset_is_no_suspect(triggers_of):
     new = OLD | {"prompt_version": "p-2"}
     events = traffic(0, HOUR, 10, 0.03, **OLD) + traffic(HOUR, 6 * HOUR, 10, 0.03, **new)
@@ -107,6 +143,16 @@ def test_an_outage_across_forty_agents_is_one_page(triggers_of, error_class, rul
     [page] = triggers_of(events)
     assert (page.rule, page.scope, page.status) == (rule, {"environment": "production"}, "resolved")
     assert page.time < at(2 * HOUR + 660)
+
+
+def test_overriding_what_an_outage_broke_adds_nothing_to_its_page(triggers_of):
+    spells = ((0, 2 * HOUR, 0.03), (2 * HOUR, 3 * HOUR, 0.8), (3 * HOUR, 3.5 * HOUR, 0.03))
+    runs = [
+        e for n in range(6) for start, end, rate in spells for e in traffic(start, end, 20, rate, agent=f"agent-{n}")
+    ]
+    failed = [run for run in runs if run["outcome"] == "failure"]
+    labels = [{"type": "override", "time": run["time"], "run_id": run["run_id"]} for run in failed[::2]]
+    assert [trigger.rule for trigger in triggers_of(runs + labels)] == ["fleet-failing"]
 
 
 def test_a_bad_release_to_every_agent_is_no_outage(triggers_of):

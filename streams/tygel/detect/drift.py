@@ -12,7 +12,9 @@ BUCKET_SECONDS = 300
 # A release that is bad from its start needs three buckets and not five. Two would not outlast a ten-minute outage.
 RELEASE_BUCKETS, BOOST = 3, 1.42
 # A busy one does more harm meanwhile, and needs fewer still: two at twice this many runs each, one at eight times.
-BUSY_RUNS = 25
+BUSY_RUNS, TWO_BUCKETS = 25, 1.5
+# A batch is at least BUSY_RUNS in a bucket that follows this many without a run.
+BATCH_GAP = 2
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,14 @@ def boosted_until(series: Timeline, n: Floats, width: int, memory: Memory) -> Fl
     first = series.time == born
     until = born[first] + RELEASE_BUCKETS * width
     return series.latest(first, until * (n[first] > 0), memory, "boosted until", fill=0)
+
+
+def runs_per_clip(series: Timeline, n: Floats, width: int, memory: Memory) -> Floats:
+    """Where work comes in batches, each counts as two buckets. An outage can spoil one batch, but hardly two."""
+    gap = series.time - series.previous(series.time.astype(np.float64), memory, "last bucket", fill=-np.inf)
+    is_batch = (gap > BATCH_GAP * width) & (n >= BUSY_RUNS)
+    after_batch = series.previous(is_batch.astype(np.float64), memory, "batch") > 0
+    return np.where(is_batch & after_batch, n / 2, np.inf)
 
 
 def _mean(series: Timeline, n: Floats, values: Floats, runs: Floats) -> Floats:

@@ -56,7 +56,7 @@ def suspects_of(inquest: Inquest) -> tuple[tuple[str, ...], dict[str, str] | Non
     if not changed:
         return (), None
     releases = [(p, before) for p, before in releases if any(before[key] != p.configuration[key] for key in changed)]
-    suspects = _told_apart(changed, [patient for patient, _ in releases], inquest.witnesses())
+    suspects = _told_apart(changed, releases, inquest.witnesses())
     if len({patient.configuration["agent"] for patient in inquest.patients}) > 1:
         return suspects, {key: Counter(before[key] for _, before in releases).most_common(1)[0][0] for key in suspects}
     versions = versions_of(releases[0][1])
@@ -105,14 +105,22 @@ def _did_better(shares: Sequence[Share], patient: Share) -> bool:
     return innocence(bad, runs * usual, rate / usual) > CLEARED
 
 
-def _told_apart(changed: Sequence[str], patients: Sequence[Share], witnesses: Sequence[Share]) -> tuple[str, ...]:
+def _told_apart(
+    changed: Sequence[str], releases: Sequence[tuple[Share, Scope]], witnesses: Sequence[Share]
+) -> tuple[str, ...]:
     """Asks how each new version does where it runs without the others."""
-    new = {key: {patient.configuration[key] for patient in patients} - {UNKNOWN} for key in changed}
+    new = {
+        key: {p.configuration[key] for p, before in releases if p.configuration[key] not in (before[key], UNKNOWN)}
+        for key in changed
+    }
+    agents = {patient.configuration["agent"] for patient, _ in releases}
 
     def carried(configuration: Mapping[str, str]) -> list[str]:
-        return [key for key in changed if configuration[key] in new[key]]
+        # Two agents that are both at version 2.0 share nothing by that.
+        foreign = () if configuration["agent"] in agents else ("agent_version",)
+        return [key for key in changed if configuration[key] in new[key] and key not in foreign]
 
-    ill = [patient.configuration for patient in patients]
+    ill = [patient.configuration for patient, _ in releases]
     multiple = multiple_of(witness for witness in witnesses if witness.configuration in ill)
     implicated, open_keys = [], []
     for key in changed:

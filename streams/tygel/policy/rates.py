@@ -39,6 +39,8 @@ class RateRule(Rule, frozen=True):
     bucket: Duration | None = None
     # An alert says nothing where a revocation, or another series on this metric, tells the story better.
     quiet_if_explained: bool = False
+    # It fires only on evidence that is spread over several releases, none of which has been capped for this metric.
+    spans_redeploys: bool = False
 
     @property
     def metric_name(self) -> str:

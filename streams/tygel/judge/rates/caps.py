@@ -12,8 +12,11 @@ from tygel.detect.timeline import Flags
 from tygel.judge.rates.cells import CellReader, Cells
 from tygel.judge.watch import Breach, Finding
 from tygel.policy.model import Policy
+from tygel.policy.rates import RateRule
 
 RAISED_BY_REVIEW = {"override", "decision_time", "escalation", "abstention", "latency"}
+# In seconds.
+JUST_CAPPED = 86_400
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,22 @@ def overtaken_at(breach: Breach, bucket: int, spells: Iterable[Spell]) -> float 
         return None
     between = (spell for spell in spells if spell.start < breach.time.timestamp() and spell.end > bucket)
     return max((spell.start for spell in between if covers(dict(spell.scope), breach.scope)), default=None)
+
+
+def follows_a_cap(finding: Finding, spells: Iterable[Spell]) -> bool:
+    """An alert adds nothing where its metric has cost the series its autonomy.
+
+    Nor does a cap on a whole agent when one of its configurations has just been capped. It would only bar the way back.
+    """
+    if not isinstance(finding, Breach) or not isinstance(rule := finding.rule, RateRule):
+        return False
+    time = finding.time.timestamp()
+    standing = (spell for spell in spells if spell.metric == rule.metric and spell.start <= time < spell.end)
+    if rule.spans_redeploys:
+        recent = (dict(spell.scope) for spell in standing if spell.start > time - JUST_CAPPED)
+        return any(scope != finding.scope and covers(finding.scope, scope) for scope in recent)
+    defers = rule.quiet_if_explained and not rule.revoke_to
+    return defers and any(covers(dict(spell.scope), finding.scope) for spell in standing)
 
 
 def under_cap(cells: Cells, width: int, spells: Iterable[Spell], reader: CellReader) -> Flags:

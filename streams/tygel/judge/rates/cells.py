@@ -86,7 +86,8 @@ class CellReader:
     def read(
         self, questions: Collection[Question], bucket_seconds: int, start: int, end: int, among: str = "true"
     ) -> Cells:
-        conditions = dict.fromkeys(sql for question in questions for sql in (question.counted, _both(question)))
+        asked = [*questions, *(question.outage for question in questions if question.outage)]
+        conditions = dict.fromkeys(sql for question in asked for sql in (question.counted, _both(question)))
         columns = {sql: f"count_{number}" for number, sql in enumerate(conditions)}
         sums = ", ".join(f"sumIf(weight, {sql}) AS {name}" for sql, name in columns.items())
         rows = self.runs.select(sums, bucket_seconds, start, end, among)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from statistics import median
 
 from tygel.autonomy.scope import Scope, versions_of
 from tygel.detect.intervals import innocence, surprise
@@ -32,6 +33,8 @@ def is_explained(scope: Scope, shares: Sequence[Share], suspects: Collection[str
         return True
     if "agent" in scope:
         return False
+    if scope.keys().isdisjoint(suspects) and surprise(*totals(_without_outliers(others))) < IMPLICATED:
+        return True
 
     def rank(key: str) -> tuple[bool, int]:
         return key not in suspects, PRECEDENCE.index(key)
@@ -48,8 +51,21 @@ def is_explained(scope: Scope, shares: Sequence[Share], suspects: Collection[str
 
 def _split(shares: Sequence[Share], keys: Sequence[str]) -> tuple[list[Share], list[Share]]:
     """Those with the values of these keys that have the most excess, and the rest."""
+    groups = _grouped(shares, keys)
+    worst = max(groups, key=lambda group: sum(share.bad - share.expected for share in group))
+    return worst, [share for group in groups if group is not worst for share in group]
+
+
+def _without_outliers(shares: Sequence[Share]) -> list[Share]:
+    """Leaves out the agents that do far worse than the typical one. Each has a story of its own."""
+    agents = [(group, *totals(group)) for group in _grouped(shares, ("agent",))]
+    typical = max(1, median(bad / max(expected, 0.5) for _, bad, expected in agents))
+    ordinary = (group for group, bad, expected in agents if surprise(bad, typical * expected) < IMPLICATED)
+    return [share for group in ordinary for share in group]
+
+
+def _grouped(shares: Sequence[Share], keys: Sequence[str]) -> list[list[Share]]:
     groups: defaultdict[tuple[str, ...], list[Share]] = defaultdict(list)
     for share in shares:
         groups[tuple(share.configuration[key] for key in keys)].append(share)
-    worst = max(groups.values(), key=lambda group: sum(share.bad - share.expected for share in group))
-    return worst, [share for group in groups.values() if group is not worst for share in group]
+    return list(groups.values())

@@ -64,19 +64,11 @@ class Weighed:
         ones, zeros = np.ones(len(n)), np.zeros(len(n))
         return cls(Tallies(n, k, healthy, ones, ones), np.full(len(n), np.inf), zeros, zeros, ones)
 
-    def clipped(self, series: Timeline, runs_per_clip: Floats, boosted_until: Floats) -> "Weighed":
-        tallies = replace(self.tallies, clips=clips_of(series.time, self.tallies.n, runs_per_clip, boosted_until))
-        return replace(self, tallies=tallies, runs_per_clip=runs_per_clip, boosted_until=boosted_until)
-
-
-def clips_of(bucket: Ints, n: Floats, runs_per_clip: Floats | float, boosted_until: Floats | float) -> Floats:
-    boosted = drift.BOOST * np.clip(np.sqrt(n / drift.BUSY_RUNS), 1, MOST_CLIPS)
-    return np.where(bucket < boosted_until, boosted, np.clip(n / runs_per_clip, 1, MOST_CLIPS))
-
 
 class Reference(ABC):
     bucket_seconds = drift.BUCKET_SECONDS
     odds = ANY_CHANGE
+    most_boost: float = MOST_CLIPS
     # Ends a trigger's summary, before the rate.
     phrase: str
 
@@ -89,7 +81,13 @@ class Reference(ABC):
         """Weighs runs again as the series did at that bucket, whatever has been learnt since."""
 
     def clips(self, bucket: Ints, n: Floats, runs_per_clip: Floats | float, boosted_until: Floats | float) -> Floats:
-        return clips_of(bucket, n, runs_per_clip, boosted_until)
+        boosted = drift.BOOST * np.clip(np.sqrt(n / drift.BUSY_RUNS), 1, self.most_boost)
+        return np.where(bucket < boosted_until, boosted, np.clip(n / runs_per_clip, 1, MOST_CLIPS))
+
+    def _clipped(self, weighed: Weighed, series: Timeline, runs_per_clip: Floats, boosted_until: Floats) -> Weighed:
+        clips = self.clips(series.time, weighed.tallies.n, runs_per_clip, boosted_until)
+        tallies = replace(weighed.tallies, clips=clips)
+        return replace(weighed, tallies=tallies, runs_per_clip=runs_per_clip, boosted_until=boosted_until)
 
 
 class Limit(Reference):
@@ -109,7 +107,7 @@ class Limit(Reference):
         recent = series.fading_sum(n, np.exp(-gap / (sheet.width * self.RECENT_BUCKETS)), memory, "recent runs")
         typical = (recent - n) / self.RECENT_BUCKETS
         weighed = Weighed.plain(n, k, np.full(len(n), self._rate))
-        return weighed.clipped(series, np.maximum(self.RUNS_PER_CLIP, 2 * typical), weighed.boosted_until)
+        return self._clipped(weighed, series, np.maximum(self.RUNS_PER_CLIP, 2 * typical), weighed.boosted_until)
 
     def recall(self, sheet: Sheet, scope: Scope, bucket: int) -> Recall:
         def trials(rows: Rows) -> Trials:
@@ -128,7 +126,9 @@ class Drift(Reference):
 
     def weigh(self, sheet: Sheet, series: Timeline, memory: Memory) -> Weighed:
         question, size = self._question, len(series.time)
-        outage = sheet.outages(question) if self._ignore_outages else np.zeros(len(sheet.cells), dtype=np.bool_)
+        outage = np.zeros(len(sheet.cells), dtype=np.bool_)
+        if self._ignore_outages:
+            outage = sheet.outages(question.outage or question)
         rows = sheet.once(
             ("judged", question, self._factor, self._pooled, self._ignore_outages),
             lambda _: drift.Judged.of(
@@ -145,7 +145,7 @@ class Drift(Reference):
         weighed = Weighed(replace(tallies, healthy=tallies.healthy * scale), never + np.inf, never, left_out, scale)
         released = set(self._keys) & set(VERSION_KEYS)
         until = drift.boosted_until(series, tallies.n, sheet.width, memory) if released else never
-        return weighed.clipped(series, weighed.runs_per_clip, until)
+        return self._clipped(weighed, series, drift.runs_per_clip(series, tallies.n, sheet.width, memory), until)
 
     def recall(self, sheet: Sheet, scope: Scope, bucket: int) -> Recall:
         strata = sheet.reader.strata_within(scope)
@@ -168,7 +168,8 @@ class Outage(Drift):
 
     def weigh(self, sheet: Sheet, series: Timeline, memory: Memory) -> Weighed:
         weighed = super().weigh(sheet, series, memory)
-        weighed = weighed.clipped(series, np.full(len(series.time), self.RUNS_PER_CLIP * 1.0), weighed.boosted_until)
+        per_clip = np.full(len(series.time), self.RUNS_PER_CLIP * 1.0)
+        weighed = self._clipped(weighed, series, per_clip, weighed.boosted_until)
         during = series.sum_rows(sheet.outages(self._question)) > 0
         return replace(weighed, tallies=replace(weighed.tallies, clips=weighed.tallies.clips * during))
 
@@ -190,7 +191,7 @@ class Canary(Reference):
         trials, hits, chance = beside.as_trials(n, k, *controls, self._factor)
         size = series.sum_rows(trials)
         weighed = Weighed.plain(size, series.sum_rows(hits), series.sum_rows(trials * chance) / np.maximum(size, 1e-12))
-        return weighed.clipped(series, weighed.runs_per_clip, np.full(len(size), np.inf))
+        return self._clipped(weighed, series, weighed.runs_per_clip, np.full(len(size), np.inf))
 
     def recall(self, sheet: Sheet, scope: Scope, bucket: int) -> Recall:
         births = sheet.births()
@@ -207,6 +208,12 @@ class Canary(Reference):
             return Trials(size[of_row] * share, rows.k * judged, chance[of_row], usual[of_row], judged, control)
 
         return trials
+
+
+def judges_releases(rule: RateRule) -> bool:
+    """Alerts that defer to others can wait, and a rule with a `bucket` has said how patient it is."""
+    names_releases = "agent" in rule.keys and not set(rule.keys).isdisjoint(VERSION_KEYS)
+    return isinstance(rule, DriftRule | CanaryRule) and names_releases and not (rule.bucket or rule.quiet_if_explained)
 
 
 def reference_of(rule: RateRule, question: Question) -> Reference:
@@ -227,5 +234,7 @@ def _of_kind(rule: RateRule, question: Question) -> Reference:
         case DriftRule():
             reference = Drift(rule, question, rule.factor, rule.ignore_outages)
             reference.odds = LARGE_CHANGE if rule.size == "large" else ANY_CHANGE
+            # Its first minutes are judged apart, where a cold start can be told from a bad release.
+            reference.most_boost = drift.TWO_BUCKETS if judges_releases(rule) else MOST_CLIPS
             return reference
     raise TypeError(f"no reference for a {rule.kind} rule")

@@ -8,7 +8,6 @@ import numpy as np
 from tygel.autonomy.book import Book
 from tygel.autonomy.scope import Scope
 from tygel.detect.timeline import Floats, Ints, Memory, Timeline
-from tygel.events.types import VERSION_KEYS
 from tygel.judge.rates.caps import Spell
 from tygel.judge.rates.cells import CellReader
 from tygel.judge.rates.lane import Lane
@@ -17,7 +16,6 @@ from tygel.judge.rates.sheet import Sheet
 from tygel.judge.rates.track import EARLY, Track
 from tygel.judge.watch import Breach, Finding, Look, Moment, Passed
 from tygel.policy.model import Policy
-from tygel.policy.rates import CanaryRule, DriftRule, RateRule
 from tygel.store.counts import BUCKET_SECONDS
 from tygel.store.registry import CONFIGURATIONS
 from tygel.store.sql import literal
@@ -26,12 +24,6 @@ from tygel.store.sql import literal
 BUSY_RUNS, FIRST_SECONDS = 100, 300
 # Its baseline is the runs of this many seconds before it, which is enough to measure how they vary.
 LOOK_BACK = 6 * 3600
-
-
-def judges_releases(rule: RateRule) -> bool:
-    """Alerts that defer to others can wait, and a rule with a `bucket` has said how patient it is."""
-    names_releases = "agent" in rule.keys and not set(rule.keys).isdisjoint(VERSION_KEYS)
-    return isinstance(rule, DriftRule | CanaryRule) and names_releases and not (rule.bucket or rule.quiet_if_explained)
 
 
 class Early(Reference):
@@ -47,9 +39,7 @@ class Early(Reference):
     def weigh(self, sheet: Sheet, series: Timeline, memory: Memory) -> Weighed:
         weighed = self._usual.weigh(sheet, series, memory)
         until = np.where(weighed.boosted_until > 0, series.births(memory) + FIRST_SECONDS, 0)
-        per_clip = np.full(len(until), self._runs_per_clip)
-        tallies = replace(weighed.tallies, clips=self.clips(series.time, weighed.tallies.n, per_clip, until))
-        return replace(weighed, tallies=tallies, runs_per_clip=per_clip, boosted_until=until)
+        return self._clipped(weighed, series, np.full(len(until), self._runs_per_clip), until)
 
     def recall(self, sheet: Sheet, scope: Scope, bucket: int) -> Recall:
         return self._usual.recall(sheet, scope, bucket)

@@ -1,11 +1,12 @@
 """The SQL that picks, weighs and buckets runs for a rate rule."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from tygel.autonomy.decisions import Restored
 from tygel.autonomy.scope import versions_of
+from tygel.judge.rates.turns import WEIGHT, join_turns
 from tygel.judge.rates.unserved import HOST, join_hosts
 from tygel.policy.rates import DriftRule, OutageRule, RateRule
 from tygel.store.metrics import METRICS, filters_of
@@ -13,9 +14,8 @@ from tygel.store.sql import all_of, literal, one_of, within
 from tygel.store.tally import Tally
 from tygel.store.thresholds import JOIN_THRESHOLDS
 
-# A conversation's j-th run in this many seconds weighs 1/j, but never less than the least weight.
-CONVERSATION_SECONDS = 2 * 3600
-LEAST_WEIGHT = 1 / 200
+# People override and escalate what an outage breaks, so for the other metrics it is failures that show one.
+SIGNS_OF_OUTAGE = ("failure", "latency")
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ class Question:
     metric: str
     counted: str
     bad: str
+    # What shows an outage, where this question does not.
+    outage: "Question | None" = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -54,9 +56,12 @@ def question_of(rule: RateRule, acceptances: Sequence[Acceptance]) -> Question:
             for accepted in acceptances
             if accepted.metric == rule.metric
         ]
-    return Question(
-        rule.metric, all_of(counted), all_of([metric.bad(rule.threshold, rule.percentile), *_classes(rule)])
-    )
+    outage = None
+    if isinstance(rule, DriftRule) and rule.ignore_outages and rule.metric not in SIGNS_OF_OUTAGE:
+        failures = rule.model_copy(update={"metric": "failure", "threshold": None, "error_class": ()})
+        outage = question_of(failures, acceptances)
+    bad = all_of([metric.bad(rule.threshold, rule.percentile), *_classes(rule)])
+    return Question(rule.metric, all_of(counted), bad, outage)
 
 
 def could_count_against(rule: RateRule) -> str:
@@ -82,27 +87,12 @@ class Runs:
     def select(self, columns: str, bucket_seconds: int, start: int, end: int, where: str = "true") -> str:
         """Gives `configuration`, `stratum`, `bucket` and `columns`, which may use `weight`. Add a GROUP BY."""
         in_range = f"minute >= {start - start % 60} AND minute < {end}"
+        weight, turns = (WEIGHT, join_turns(start, end)) if self.any_conversations else ("1.", "")
         own = self.tally.configurations.bounded_id
         configuration, hosts = (f"ifNull({HOST}, {own})", join_hosts(start, end)) if self.any_unserved else (own, "")
         return f"""
-            WITH {f"greatest(1 / greatest(turn, 1), {LEAST_WEIGHT})" if self.any_conversations else "1."} AS weight
+            WITH {weight} AS weight
             SELECT {configuration} AS configuration, {self.tally.strata.bounded_id} AS stratum,
                 intDiv(toInt64(toUnixTimestamp(started)), {bucket_seconds}) * {bucket_seconds} AS bucket, {columns}
-            FROM runs FINAL {JOIN_THRESHOLDS if "_p9" in columns + where else ""} {self._join_turns(start, end)}
-                {hosts}
+            FROM runs FINAL {JOIN_THRESHOLDS if "_p9" in columns + where else ""} {turns} {hosts}
             WHERE {in_range} AND bucket >= {start} AND arrived >= {literal(self.arrived_since)} AND {where}"""
-
-    def _join_turns(self, start: int, end: int) -> str:
-        if not self.any_conversations:
-            return ""
-        # Two frames that both begin at the conversation's start cost a pass each; one sliding frame is quadratic.
-        return f"""LEFT JOIN (
-            SELECT run_key AS turn_key,
-                row_number() OVER (PARTITION BY conversation ORDER BY started, run_key)
-                - count() OVER (PARTITION BY conversation ORDER BY toInt64(toUnixTimestamp(started))
-                    RANGE BETWEEN UNBOUNDED PRECEDING AND {CONVERSATION_SECONDS} PRECEDING) AS turn
-            FROM (
-                SELECT run_key, started, cityHash64(agent, conversation_id) AS conversation FROM runs FINAL
-                WHERE minute >= {max(0, start - CONVERSATION_SECONDS - 60)} AND minute < {end} AND conversation_id != ''
-            ) QUALIFY turn > 1 AND toUnixTimestamp(started) >= {start}
-        ) AS turns ON runs.run_key = turns.turn_key"""

@@ -1,6 +1,6 @@
 """Turns alarms into breaches, with their evidence and suspects."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 
 from tygel.autonomy.scope import Scope, covers
@@ -41,11 +41,17 @@ def breaches_of(
             partial(_was_capped, sheet, case.time),
         )
         suspects, rollback_to = suspects_of(inquest)
-        if rule.quiet_if_explained and not rule.revoke_to and is_explained(scope, shares, suspects, pooled_by):
+        if _keeps_quiet(rule, bool(suspects), partial(is_explained, scope, shares, suspects, pooled_by)):
             yield None
         else:
             time, summary = from_seconds(min(case.time, now)), summary_of(evidence, rule, phrase)
             yield Breach(rule, scope, time, summary, evidence, suspects, rollback_to)
+
+
+def _keeps_quiet(rule: RateRule, has_suspects: bool, is_explained: Callable[[], bool]) -> bool:
+    if rule.spans_redeploys:
+        return not has_suspects or is_explained()
+    return rule.quiet_if_explained and not rule.revoke_to and is_explained()
 
 
 def _predecessors(reader: CellReader, onset: int, patient: Share, ran_since: float) -> list[dict[str, str]]:

@@ -5,14 +5,13 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import TypeGuard
 
-from tygel.autonomy.scope import covers
 from tygel.clock import EPOCH
 from tygel.judge.rates.budget import budget_of
-from tygel.judge.rates.caps import RAISED_BY_REVIEW, Spell, spells_from, spells_on
+from tygel.judge.rates.caps import RAISED_BY_REVIEW, Spell, follows_a_cap, spells_from, spells_on
 from tygel.judge.rates.cells import CellReader
 from tygel.judge.rates.lane import Lane
-from tygel.judge.rates.reference import reference_of
-from tygel.judge.rates.releases import Early, EarlyTrack, ReleaseLane, judges_releases
+from tygel.judge.rates.reference import judges_releases, reference_of
+from tygel.judge.rates.releases import Early, EarlyTrack, ReleaseLane
 from tygel.judge.rates.runs import Acceptance, Runs, acceptances_of, could_count_against, question_of
 from tygel.judge.rates.track import Track
 from tygel.judge.rates.unserved import MAY_BE_UNSERVED, holds_unserved
@@ -71,7 +70,7 @@ class RateWatch(Watch):
 
         self._note_spells(spells_on(look.book) | spells_from(look.unfiled, look.book, self.policy), look)
         found = self._count(look)
-        spells = self._spells | spells_from(found, look.book, self.policy)
+        found, spells = self._with_spells(found, look)
         if any(isinstance(finding, Failed) for finding in found):
             self._rebuild_at = min(self._rebuild_at, look.moment.now + RETRY_AFTER)
         # A cap found just now may have been in force over runs that were counted before it was.
@@ -81,8 +80,14 @@ class RateWatch(Watch):
             for lane in self._lanes_on_review:
                 lane.note_change(lane.counted_from, look.moment.heard_through.timestamp())
             sound = [f for f in found if not (_is_on_review(f) and f.time.timestamp() > capped_from)]
-            found = sound + [finding for finding in self._count(look, eager=True) if _is_on_review(finding)]
-        return findings + [finding for finding in found if not _follows_a_cap(finding, spells)]
+            found, _ = self._with_spells(sound + [f for f in self._count(look, eager=True) if _is_on_review(f)], look)
+        return findings + found
+
+    def _with_spells(self, found: list[Finding], look: Look) -> tuple[list[Finding], frozenset[Spell]]:
+        """Without the findings that a cap has made needless."""
+        spells = self._spells | spells_from(found, look.book, self.policy)
+        found = [finding for finding in found if not follows_a_cap(finding, spells)]
+        return found, self._spells | spells_from(found, look.book, self.policy)
 
     def _count(self, look: Look, eager: bool = False) -> list[Finding]:
         return [f for lane in self._all_lanes for f in lane.look(look, self._latest_run, self._spells, eager)]
@@ -155,15 +160,3 @@ class RateWatch(Watch):
 
 def _is_on_review(finding: Finding) -> TypeGuard[Breach | Passed]:
     return not isinstance(finding, Failed) and finding.rule.metric_name in RAISED_BY_REVIEW
-
-
-def _follows_a_cap(finding: Finding, spells: frozenset[Spell]) -> bool:
-    """An alert adds nothing where its metric has already cost the series its autonomy."""
-    if not isinstance(finding, Breach) or not isinstance(rule := finding.rule, RateRule) or not rule.quiet_if_explained:
-        return False
-    return not rule.revoke_to and any(
-        spell.metric == rule.metric
-        and spell.start <= finding.time.timestamp() < spell.end
-        and covers(dict(spell.scope), finding.scope)
-        for spell in spells
-    )
