@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from tygel.store.database import StoreError
+from tygel.store.database import StoreUnreachable
 
 NAMES = ("agent", "name", "environment", "q", "id", "result", "source", "was_prompt_version", "path", "self", "changes")
 ODD_TEXTS = ("", "%00", "%FF%ED%A0%80", "'%5C%22%25(x)s%7B0%7D", "9" * 3000)
@@ -41,7 +41,7 @@ def test_a_bad_address_is_explained(site, address, status, said):
 
 def test_a_trigger_can_be_read_while_the_store_is_down(site, monkeypatch):
     def fail(sql):
-        raise StoreError("ClickHouse: it is down")
+        raise StoreUnreachable("ClickHouse: it is down")
 
     monkeypatch.setattr(site.database, "table", fail)
     trigger = site.trigger("doubled")

@@ -93,7 +93,7 @@ class _Page(APIRoute):
                 return _problem(request, HTTPStatus.BAD_REQUEST, "; ".join(causes))
             except StoreError as error:
                 log.warning("%s answered 503: %s", request.url.path, error)
-                return _problem(request, HTTPStatus.SERVICE_UNAVAILABLE, "ClickHouse is not available")
+                return _problem(request, HTTPStatus.SERVICE_UNAVAILABLE, error.public)
 
         return answer_or_explain
 

@@ -55,9 +55,14 @@ _REFUSALS = {192, 193, 194, 497, 516}
 class StoreError(TygelError):
     """ClickHouse did not carry out a statement. An insert may have landed all the same."""
 
+    # For callers, who must not see the statement.
+    public = "ClickHouse could not carry this out, and Tygel's log says why"
+
 
 class StoreUnreachable(StoreError):
     """ClickHouse did not answer."""
+
+    public = "ClickHouse is not available"
 
 
 class StoreRefused(StoreError):

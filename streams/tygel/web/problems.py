@@ -55,7 +55,7 @@ def answer_problems(app: FastAPI) -> None:
         # An outage is logged once, where it is found, and not for each request that it turns away.
         level = logging.DEBUG if isinstance(error, StoreUnreachable | WriterFull) else logging.WARNING
         log.log(level, "%r answered 503: %s", request.url.path, error)
-        detail = str(error) if isinstance(error, WriterFull) else "ClickHouse is not available"
+        detail = error.public if isinstance(error, StoreError) else str(error)
         return JSONResponse({"detail": f"{detail}; try again"}, 503, {"Retry-After": "2"})
 
     @app.exception_handler(Refused)
