@@ -8,7 +8,7 @@ from tests.support.parts import program
 from tests.support.ports import free_port
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def certificate(tmp_path_factory):
     """A self-signed one for 127.0.0.1, with its key in the same file."""
     file = tmp_path_factory.mktemp("tls") / "loopback.pem"
@@ -18,12 +18,12 @@ def certificate(tmp_path_factory):
     return file
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def secure_addresses():
     return {protocol: f"127.0.0.1:{free_port()}" for protocol in ("SSL", "SASL_SSL")}
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def kafka(tmp_path_factory, certificate, secure_addresses):
     """Its SSL listener asks for a client's certificate, and its SASL_SSL listener for the password of `tygel`."""
     login = "org.apache.kafka.common.security.{}LoginModule required {};".format
@@ -47,7 +47,7 @@ def topics(kafka):
     return Topics(kafka)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def front(tmp_path_factory, certificate):
     with ClickHouse(tmp_path_factory.mktemp("front"), certificate) as server:
         yield server

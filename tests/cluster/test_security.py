@@ -10,7 +10,7 @@ from tests.cluster.consuming import consuming
 from tests.support.clickhouse import PASSWORD, QUOTED_PASSWORD, cluster_env
 from tests.support.engine import Engine
 from tests.support.events import hijack, run
-from tests.support.server import eventually
+from tests.support.server import PATIENCE_SECONDS, eventually
 from tygel.clock import wall_clock
 from tygel.intake.kafka.settings import KafkaSettings
 from tygel.intake.kafka.topics import KafkaUnreachable, create_missing
@@ -32,7 +32,10 @@ def secured(topics, certificate, secure_addresses):
 
 
 @pytest.fixture
-def connect(front, certificate):
+def connect(front, certificate, monkeypatch):
+    # This bounds the TLS handshake too. A worker would try again.
+    monkeypatch.setattr("tygel.store.database.CONNECT_SECONDS", PATIENCE_SECONDS)
+
     def connected(user, **settings):
         settings = {"clickhouse": front.address("tygel", user), "clickhouse_ca_file": certificate, **settings}
         return Database.configured(Settings(**settings))

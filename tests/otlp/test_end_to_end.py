@@ -135,7 +135,11 @@ def test_send_delivers_the_good_rows_of_a_table_and_names_the_others(site, route
     table = f"When;Run ID;Outcome;Note\n2026-12-01 10:00;1;Success;{MARK}\n2026-12-01 10:01;2;{MARK};\n"
     kafka = ["--kafka", site.topics.kafka.address, "--topic", site.topics.names[0]]
     flags = ["--map", "time=When", "--set", f"agent=by-{route}", "--timezone", "UTC", "--json"]
-    done = tygel("send", "-", *flags, *(kafka if route == "kafka" else ["--url", site.server.url]), input=table)
+    flags += kafka if route == "kafka" else ["--url", site.server.url]
+    # It gives a broker only some seconds for its first answer, so that a wrong address is soon told.
+    done = eventually(
+        lambda: "does not answer" not in (sent := tygel("send", "-", *flags, input=table)).stderr and sent
+    )
     assert (done.returncode, json.loads(done.stdout)["accepted"]) == (1, 1)
     assert "-:3: outcome: should be" in done.stderr
     assert MARK not in done.stderr + done.stdout

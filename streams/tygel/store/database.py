@@ -46,6 +46,8 @@ _EMBEDDED_SETTINGS = SETTINGS | {
 }
 # For an insert with one row to a key, which ClickHouse would otherwise merge with itself.
 ALREADY_GROUPED = {"optimize_on_insert": 0}
+CONNECT_SECONDS = 3
+
 _CREDENTIALS = re.compile(r"://[^/@\s]*@")
 _PORTS = {"http": 8123, "https": 8443}
 # ClickHouse's codes for an unknown user, a wrong or missing password, and a missing grant.
@@ -107,7 +109,7 @@ class Database:
             password=password.get_secret_value() if password else unquote(url.password or ""),
             ca_cert=ca_file and str(ca_file),
             settings=SETTINGS,
-            connect_timeout=3,
+            connect_timeout=CONNECT_SECONDS,
             send_receive_timeout=timeout,
             query_retries=0,
             autogenerate_session_id=False,
