@@ -19,7 +19,7 @@ from tygel.store.database import StoreUnreachable
 END_OF_TIME = int(LATEST_TIME.timestamp()) + 3600
 RUNS_PER_STRETCH = 250_000
 # State is kept at about these ages, in seconds before the latest run.
-SNAPSHOT_AGES = (60, 900, 7200, 43_200, 180_000)
+SNAPSHOT_AGES = (0, 60, 900, 7200, 43_200, 180_000)
 # A look that goes further back than this is followed by a rest, this many times as long as it took.
 DEEP, DEEP_REST = 900, 10
 # A live judge reads a long history in looks of about this many seconds, so that other rules get their turn.
