@@ -15,6 +15,10 @@ def served(agent, start, end, rate, model="m-1", every=10, **fields):
 def test_they_count_against_the_model_that_was_serving(triggers_of):
     events = [
         *served("healthy", 0, 6 * HOUR, 0.05),
+        *served("cached", 0, 6 * HOUR, 0.05),
+        *traffic(0, 6 * HOUR, 300, 0, agent="cached", prompt_version="p-1"),
+        *traffic(0, 3 * HOUR, 10, 0.05, agent="began-naming", prompt_version="p-1"),
+        *served("began-naming", 3 * HOUR, 6 * HOUR, 0.05),
         *served("worse", 0, 4 * HOUR, 0.03),
         *served("worse", 4 * HOUR, 6 * HOUR, 0.3, "m-2"),
         *served("rolled-back", 0, HOUR, 0.05),
@@ -33,7 +37,7 @@ def test_a_configuration_with_no_model_is_judged_if_nothing_else_can_have_run_it
         *traffic(0, 600, 2, 1, agent="never-named"),
         *served("crashes-on-start", 0, 300, 0),
         *served("crashes-on-start", 300, 600, 1, prompt_version="p-2"),
-        *served("stopped-naming", 0, 600, 0),
+        *served("stopped-naming", -8 * HOUR, -7 * HOUR, 0),
         *traffic(300, 600, 2, 0.5, agent="stopped-naming", prompt_version="p-1"),
     ]
     assert {(t.scope["agent"], t.scope["model_version"]) for t in triggers_of(events, only(LIMIT))} == {

@@ -14,7 +14,7 @@ from tygel.judge.rates.reference import judges_releases, reference_of
 from tygel.judge.rates.releases import Early, EarlyTrack, ReleaseLane
 from tygel.judge.rates.runs import Acceptance, Runs, acceptances_of, could_count_against, question_of
 from tygel.judge.rates.track import Track
-from tygel.judge.rates.unserved import MAY_BE_UNSERVED, holds_unserved
+from tygel.judge.rates.unserved import NAMELESS, holds_unserved
 from tygel.judge.watch import Breach, Failed, Finding, Look, Passed, Watch
 from tygel.policy.model import Policy
 from tygel.policy.rates import RateRule
@@ -118,7 +118,7 @@ class RateWatch(Watch):
         signs = {sql: f"sign_{number}" for number, sql in enumerate(dict.fromkeys(conditions.values()))}
         [changes] = self.database.rows(
             f"""SELECT minOrNull(toInt64(minute)) AS first, max(conversation_id != '') AS conversations,
-                max({MAY_BE_UNSERVED}) AS nameless,
+                max({NAMELESS}) AS nameless,
                 {"".join(f"max({sql}) AS {name}, " for sql, name in signs.items())}
                 maxIf(toInt64(minute), minute <= {int(look.moment.heard_through.timestamp())}) AS last
             FROM runs WHERE {runs}"""
