@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.engine import Engine
 from tests.support.events import at, event, run
+from tygel.store import tally
 from tygel.store.cursor import read_head
 from tygel.store.database import StoreError
 from tygel.store.registry import OVERFLOW
@@ -113,6 +114,22 @@ def test_a_new_judge_hears_of_an_overflow_that_the_outgoing_one_began(database):
     outgoing.look()
     new.look()
     assert runs_by_prompt(new) == {"p0": 1, "p1": 1}
+
+
+@pytest.mark.parametrize("recast", [False, True])
+@pytest.mark.parametrize("bound", ["configurations_per_agent", "configurations"])
+def test_a_judge_that_wakes_after_its_successor_began_an_overflow_spoils_no_count(database, monkeypatch, bound, recast):
+    bounds = NO_RULES + f"bounds: {{{bound}: 1, strata_per_agent: 1}}"
+    paused, put_off = Engine(database, bounds, now=100), []
+    paused.send(run("a", 0, prompt_version="final"), *[run("a", 0, "running", prompt_version="earlier")] * recast)
+    with monkeypatch.context() as patched:
+        patched.setattr(tally, "recount", lambda *arguments: put_off.append(arguments))
+        paused.look()
+    successor = Engine(database, bounds, now=100)
+    successor.send(run("b", 1, prompt_version="final", tenant="other"), run("c", 2, prompt_version="other"))
+    successor.look()
+    tally.recount(*put_off[0])
+    assert database.value("SELECT sum(runs) FROM counts FINAL") == 3
 
 
 def test_a_crash_after_any_write_of_a_look_changes_no_count(database, monkeypatch):

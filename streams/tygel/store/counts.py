@@ -9,7 +9,7 @@ from tygel.policy.rates import RateRule
 from tygel.store.database import ALREADY_GROUPED, Database, Row
 from tygel.store.fold import stamp
 from tygel.store.metrics import MEASURES, METRICS, Metric, filters_of
-from tygel.store.registry import CONFIGURATIONS, OVERFLOW, Registry
+from tygel.store.registry import CONFIGURATIONS, FLEET_OVERFLOW_ID, OVERFLOW, STRATA
 from tygel.store.sql import all_of, any_of, one_of
 from tygel.store.thresholds import JOIN_THRESHOLDS
 
@@ -62,56 +62,69 @@ def survey(database: Database, runs: str) -> Change:
     return Change(runs, sorted(found["buckets"]), found["any_recast"], found["now"])
 
 
-def recount(
-    database: Database,
-    change: Change,
-    configurations: Registry,
-    strata: Registry,
-    rules: Sequence[RateRule],
-    not_before: datetime,
-) -> None:
-    """In the change's buckets, writes the counts of the configurations that it touched afresh.
+@dataclass(frozen=True)
+class _Reach:
+    """What a recount covers in its buckets."""
 
-    Nothing says which cell a run has left, but a run keeps its agent. So all the cells of such an agent are written,
-    with zeros for those that are empty now.
+    # Conditions on `runs`: those whose cells are written, and those among them that have a cell.
+    touched: str
+    admitted: str
+    # Conditions on `counts`, for the cells that runs may have left.
+    left: list[str]
+
+
+def _reach_of(change: Change, overflowing: set[str]) -> _Reach:
+    """The configurations of the changed runs, and all of an agent whose runs may have left a cell.
+
+    Another judge may have folded runs or begun an overflow that this one has not heard of. Those are left alone.
     """
-    ranges = list(_ranges(change.buckets))
+    if OVERFLOW in overflowing:
+        return _Reach("true", "true", ["true"])
+    touched, left = [f"configuration_id IN (SELECT configuration_id FROM runs WHERE {change.runs})"], []
+    admitted = [f"{CONFIGURATIONS.registered} AND {STRATA.registered}"]
+    if change.recast:
+        # Nothing says which cell a run has left, but a run keeps its agent.
+        touched.append(agents := f"agent IN (SELECT agent FROM runs WHERE {change.runs} AND recast)")
+        own = f"SELECT configuration_id FROM configurations WHERE {agents} AND runtime_version != '{OVERFLOW}'"
+        left.append(f"configuration_id IN ({own}) AND tenant != '{OVERFLOW}'")
+    if overflowing:
+        # A run leaves an overflow when there is room, and that changes no row of `runs`.
+        touched.append(agents := one_of("agent", overflowing))
+        admitted.append(f"{agents} AND {CONFIGURATIONS.bounded_id} != {FLEET_OVERFLOW_ID}")
+        left.append(f"configuration_id IN (SELECT configuration_id FROM configurations WHERE {agents})")
+    return _Reach(any_of(touched), any_of(admitted), left)
+
+
+def recount(
+    database: Database, change: Change, overflowing: set[str], rules: Sequence[RateRule], not_before: datetime
+) -> None:
+    """Writes the cells that the change reaches afresh, with zeros for those that their runs have left."""
+    ranges, reach, sums = list(_ranges(change.buckets)), _reach_of(change, overflowing), _sums(rules)
 
     def in_buckets(column: str) -> str:
         return any_of(f"{column} >= {first} AND {column} < {last + BUCKET_SECONDS}" for first, last in ranges)
 
-    sums, unsettled = _sums(rules), _unsettled(change, configurations.overflowing | strata.overflowing)
-    touched = any_of([f"configuration_id IN (SELECT configuration_id FROM runs WHERE {change.runs})", *unsettled])
     # PREWHERE comes before FINAL, so it must keep each row that could replace a touched one.
     cells = f"""
-        SELECT toStartOfFiveMinutes(minute) AS cell_bucket, {configurations.bounded_id} AS cell_configuration,
-            if({strata.registered}, tenant, '{OVERFLOW}') AS cell_tenant, {stamp(not_before)} AS counted_at,
+        SELECT toStartOfFiveMinutes(minute) AS cell_bucket, {CONFIGURATIONS.bounded_id} AS cell_configuration,
+            if({STRATA.registered}, tenant, '{OVERFLOW}') AS cell_tenant, {stamp(not_before)} AS counted_at,
             max(arrived) AS last_arrived, {", ".join(f"{sql} AS new_{name}" for name, sql in sums.items())}
         FROM runs FINAL {JOIN_THRESHOLDS}
-        PREWHERE {touched} OR recast WHERE {in_buckets("minute")} AND {touched}
+        PREWHERE {reach.touched} OR recast WHERE {in_buckets("minute")} AND {reach.touched} AND {reach.admitted}
         GROUP BY {_CELL}"""
-    if unsettled:
-        settled = f"SELECT configuration_id FROM configurations WHERE NOT {any_of(unsettled)}"
+    if reach.left:
         cells = f"""
             SELECT {_CELL}, {stamp(not_before)}, max(last_arrived), {", ".join(f"sum(new_{name})" for name in sums)}
             FROM (
                 {cells} UNION ALL
                 SELECT bucket, configuration_id, tenant, counted_at, arrived, {", ".join("0" for _ in sums)}
-                FROM counts WHERE {in_buckets("bucket")} AND configuration_id NOT IN ({settled})
+                FROM counts WHERE {in_buckets("bucket")} AND {any_of(reach.left)}
             )
             GROUP BY {_CELL}"""
     database.run(
         f"INSERT INTO counts (bucket, configuration_id, tenant, counted_at, arrived, {', '.join(sums)}) {cells}",
         ALREADY_GROUPED,
     )
-
-
-def _unsettled(change: Change, overflowing: set[str]) -> list[str]:
-    """Conditions on `agent`, for those whose runs may have left a cell. A run leaves an overflow when there is room."""
-    if OVERFLOW in overflowing:
-        return ["true"]
-    recast = [f"agent IN (SELECT agent FROM runs WHERE {change.runs} AND recast)"] if change.recast else []
-    return recast + ([one_of("agent", overflowing)] if overflowing else [])
 
 
 def totals(database: Database, where: str = "true") -> list[Row]:

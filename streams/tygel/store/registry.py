@@ -15,7 +15,7 @@ from tygel.store.sql import literal
 
 OVERFLOW = "(overflow)"
 _AGENT_OVERFLOW_ID = "cityHash64(agent, environment)"
-_FLEET_OVERFLOW_ID = 0
+FLEET_OVERFLOW_ID = 0
 
 FirstSeen = dict[str, list[tuple[dict[str, str], datetime]]]
 """Each agent's configurations, with the start of their first run, oldest first."""
@@ -37,7 +37,7 @@ class Dimension:
         known = f"(SELECT {self.id} FROM {self.table})"
         return (
             f"multiIf(runs.{self.id} IN {known}, runs.{self.id}, "
-            f"{_AGENT_OVERFLOW_ID} IN {known}, {_AGENT_OVERFLOW_ID}, {_FLEET_OVERFLOW_ID})"
+            f"{_AGENT_OVERFLOW_ID} IN {known}, {_AGENT_OVERFLOW_ID}, {FLEET_OVERFLOW_ID})"
         )
 
     @property
@@ -117,7 +117,7 @@ class Registry:
             keys = {key: row[key] for key in self.dimension.keys}
             member, agent = row["member"], row["agent"]
             if member not in self.members and len(self.members) >= self._in_all:
-                member, agent, keys = _FLEET_OVERFLOW_ID, OVERFLOW, dict.fromkeys(keys, OVERFLOW)
+                member, agent, keys = FLEET_OVERFLOW_ID, OVERFLOW, dict.fromkeys(keys, OVERFLOW)
             elif member not in self.members and len(self.members.by_agent.get(agent, ())) >= self._per_agent:
                 member, keys = row["overflow"], {k: v if k in AGENT_KEYS else OVERFLOW for k, v in keys.items()}
             if member != row["member"]:

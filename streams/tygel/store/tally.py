@@ -77,7 +77,8 @@ class Tally:
         if remeasured := self.thresholds.learn(changed, progress.folded_at):
             recounted_from = min(map(from_seconds, survey(self._database, remeasured).buckets), default=None)
             change = survey(self._database, any_of([changed, remeasured]))
-        recount(self._database, change, self.configurations, self.strata, self._policy.rules_of(RateRule), not_before)
+        overflowing = self.configurations.overflowing | self.strata.overflowing
+        recount(self._database, change, overflowing, self._policy.rules_of(RateRule), not_before)
         return Tallied(folded, overflowed, recounted_from)
 
     def _admit(self, changed: str) -> dict[str, datetime]:
