@@ -44,6 +44,15 @@ def test_a_canary_admits_only_its_tenants_and_stops_past_its_failures_whatever_t
     assert api.gate(**P8, tenant="nordic") == "approval_every_action", "its limits are spent"
 
 
+@pytest.mark.parametrize("grant", [{**P8, "level": "capped_canary"}, {"agent": "hr", "level": "bounded_autonomy"}])
+def test_a_grant_that_mirrors_or_surrounds_a_running_canary_does_not_lift_its_limits(new_api, grant):
+    api = started(new_api)
+    api.restart(policy(rest=f"grants: [{grant}]"))
+    assert api.gate(**P8, tenant="bank") == "approval_every_action"
+    report(api, "failure", "failure")
+    assert [stop.evidence["limit"] for stop in api.triggers] == ["max_failures"]
+
+
 @pytest.mark.parametrize("mode", ["enforce", "observe"])
 def test_a_canary_that_has_had_its_runs_waits_for_a_person(new_api, mode):
     api = started(new_api, f"mode: {mode}")

@@ -115,6 +115,13 @@ def test_a_promotion_does_not_lift_a_tool_or_tenant_that_it_leaves_out(new_api):
     assert levels == ["capped_canary", "shadow", "offline"]
 
 
+def test_a_new_grant_for_the_very_scope_ends_a_promotion_though_it_only_repeats_the_default_level(new_api):
+    api = new_api(policy(rest="default_level: recommend_only"))
+    api.decide(PROMOTE, scope=P9, level="approval_every_action")
+    api.restart(policy(rest=f"default_level: recommend_only\ngrants: [{ {**P9, 'level': 'recommend_only'} }]"))
+    assert api.gate(**P9) == "recommend_only"
+
+
 def test_a_promotion_outlives_other_edits_but_not_a_policy_that_lowers_its_scope(new_api):
     def granted(level, more=""):
         return policy(rest=f"grants: [{{agent: hr, level: {level}}}{more}]")

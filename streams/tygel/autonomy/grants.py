@@ -55,7 +55,9 @@ class Grants:
         return self.promotions.get(scope.get("agent"), {}).get(frozen(scope))
 
     def with_policy(self, policy: PolicyLoaded) -> "Grants":
-        """The later word counts: a promotion ends when a policy lowers its scope below it, or raises it as far."""
+        """The later word counts: a promotion ends when a policy lowers its scope below it, raises it as far, or gives
+        that very scope a level. A running canary keeps its limits unless the policy lowers it or names it higher.
+        """
         written: dict[str | None, list[Grant]] = {}
         for grant in policy.grants:
             written.setdefault(grant.scope.get("agent"), []).append(grant)
@@ -64,8 +66,10 @@ class Grants:
 
         def stays(promotion: Promoted) -> bool:
             before, after = RUNG[old.level(promotion.scope)], RUNG[new.level(promotion.scope)]
-            rung = RUNG[promotion.level]
-            return before == after or before < after < rung or rung <= after < before
+            rung, is_canary = RUNG[promotion.level], bool(promotion.canary) and promotion.level == "capped_canary"
+            if new._written_for(promotion.scope) - old._written_for(promotion.scope):
+                return is_canary and after == rung
+            return before == after or before < after < rung or (rung <= after and (is_canary or after < before))
 
         kept = {
             agent: {scope: promotion for scope, promotion in promotions.items() if stays(promotion)}
@@ -77,6 +81,9 @@ class Grants:
         agent = promotion.scope.get("agent")
         of_agent = {**self.promotions.get(agent, {}), frozen(promotion.scope): promotion}
         return replace(self, promotions={**self.promotions, agent: of_agent})._indexed([agent])
+
+    def _written_for(self, scope: Scope) -> set[Level]:
+        return {grant.level for grant in self.written.get(scope.get("agent"), ()) if grant.scope == scope}
 
     def _indexed(self, agents: Iterable[str | None]) -> "Grants":
         return replace(self, _tables={**self._tables, **{agent: Table(self._of(agent)) for agent in agents}})
