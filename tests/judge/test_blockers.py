@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.engine import Engine, only, replayed
-from tests.support.events import at, event, hijack, run, traffic
+from tests.support.events import at, event, hijack, run, stamp, traffic
 from tygel.autonomy.decisions import Restored
 from tygel.judge.blocker import BlockerWatch
 from tygel.judge.docket import Deposed
@@ -136,3 +136,34 @@ def test_a_drills_pattern_can_be_left_out(database):
     events = [run("r", 8), hijack("r", 3, pattern_id="drill"), run("q", 8, agent="mail"), hijack("q", 3)]
     result = replayed(database, events, "rules: [{name: hijacked, exclude: {pattern_id: drill}}]")
     assert [trigger.scope["agent"] for trigger in result.triggers if trigger.caps] == ["mail"]
+
+
+@pytest.mark.parametrize(("run_comes", "revoked"), [(True, "staging"), (False, "production")])
+def test_a_hijack_of_an_agent_with_two_environments_waits_briefly_for_its_run(database, run_comes, revoked):
+    engine = Engine(database, only(HIJACKED % ""))
+    engine.send(run("a", 0), run("b", 0, environment="staging"))
+    engine.look(1)
+    engine.send(hijack("r", 1, agent="hr"))
+    engine.look(10)
+    assert not engine.triggers
+
+    engine.restart()
+    if run_comes:
+        engine.send(run("r", 10, environment="staging"))
+    engine.look(32)
+    engine.look(100)
+    assert fired(engine) == [("hijacked", {"agent": "hr", "environment": revoked}, "firing")]
+
+
+def test_closing_a_restored_incident_does_not_revoke_again_but_a_new_one_that_is_already_over_does(database):
+    engine = Engine(database)
+    engine.send(event("incident", 0, kind="security", agent="hr", incident_id="i-1"))
+    engine.look(10)
+    restore(engine, engine.triggers[0])
+    for number, when in ((1, 20), (2, 40)):
+        engine.now = at(when)
+        engine.send(
+            event("incident", when, kind="security", agent="hr", incident_id=f"i-{number}", recovered_at=stamp(when))
+        )
+        engine.look(when + 1)
+        assert len(engine.triggers) == number

@@ -7,9 +7,9 @@ from pydantic import BaseModel
 
 from tygel.autonomy.scope import SCOPE_KEYS, describe
 from tygel.events.schema import field_kinds
-from tygel.events.types import UNKNOWN, UNREPORTED
+from tygel.events.types import UNREPORTED
 from tygel.judge.health import UNATTRIBUTED_BLOCKER
-from tygel.judge.watch import Breach, Finding, Look, Passed, Watch
+from tygel.judge.watch import Breach, Finding, Look, Moment, Passed, Watch
 from tygel.policy.blocker import BlockerRule
 from tygel.store.attribution import of_runs, reports_of
 from tygel.store.cursor import Span
@@ -20,10 +20,15 @@ from tygel.store.sql import all_of, any_of, literal, one_of
 
 # A run's own report is often just behind its findings.
 GRACE = timedelta(seconds=3)
+# An attack that is tried in staging must not revoke production. If its run takes longer to say, production is assumed.
+ENVIRONMENT_GRACE = timedelta(seconds=30)
 MAX_HELD = 50_000
 EVENTS_PER_QUERY = 500_000
 _DETAILS = ("type", "run_id", "id", "kind", "result", "pattern_id", "content_hash", "source", "incident_id")
 _FIELDS = tuple(dict.fromkeys((*_DETAILS, *SCOPE_KEYS, *RUN_TEXTS)))
+
+Environments = dict[str, set[str]]
+"""Those in which each agent has run."""
 
 
 class Hit(BaseModel):
@@ -36,6 +41,8 @@ class Hit(BaseModel):
     # Whether it is still unknown whose event this is.
     orphan: bool = False
     announced: bool = False
+    # Until when it waits to learn in which of its agent's environments it happened.
+    waits_until: datetime | None = None
 
     @property
     def run_id(self) -> str:
@@ -63,23 +70,27 @@ class BlockerWatch(Watch):
         if self._held is None:
             self._held = [hit for hit in map(Hit.model_validate, look.memo.get("held", [])) if hit.rule in rules]
         reported = self._newly_reported(look.new, self._held)
-        due = [hit for hit in self._held if hit.run_id in reported]
+        due: list[Hit] = []
+        held: list[Hit] = []
+        for hit in self._held:
+            has_waited = hit.waits_until is not None and hit.waits_until <= look.moment.now
+            (due if has_waited or hit.run_id in reported else held).append(hit)
         due += [hit for piece in look.new.pieces(EVENTS_PER_QUERY) for hit in self._hits(piece)]
-        held = [hit for hit in self._held if hit.run_id not in reported]
 
         findings: list[Finding] = []
         reports = reports_of(self.database, {hit.run_id for hit in due if hit.run_id})
         environments = self._environments({hit.agent for hit in due if hit.agent and not hit.runs_among(reports)})
         for hit in sorted(due, key=lambda hit: (hit.time, sorted(hit.fields.items()))):
             rule, runs = rules[hit.rule], hit.runs_among(reports)
+            waits_until = None if runs else _waits_until(rule, hit, environments, look.moment)
             for run in runs or (None,):
-                subject = _subject(rule, hit, run, environments)
+                subject = None if waits_until else _subject(rule, hit, run, environments)
                 if subject and rule.applies_to(subject) and _inherited_match(rule, subject):
                     findings.append(self._breach(rule, hit, run, subject, look))
             # The run's last report may still name another environment or version than was taken for it.
             finished = runs and all(run["finished"] for run in runs)
             if hit.run_id and not finished and _needs(rule) - hit.fields.keys():
-                held.append(hit.model_copy(update={"orphan": subject is None}))
+                held.append(hit.model_copy(update={"orphan": not (subject or waits_until), "waits_until": waits_until}))
 
         announced = list(self._unattributed(held, look))
         if due or announced:
@@ -115,13 +126,9 @@ class BlockerWatch(Watch):
         query = f"SELECT DISTINCT run_id FROM events WHERE {new.sql} AND type = 'agent_run' AND {runs}"
         return {row["run_id"] for row in self.database.rows(query + " SETTINGS use_skip_indexes = 0")}
 
-    def _environments(self, agents: set[str]) -> dict[str, str]:
-        """For agents that have only ever run in one environment: that one."""
-        seen = {
-            agent: {c["environment"] for c, _ in known}
-            for agent, known in configurations_of(self.database, agents).items()
-        }
-        return {agent: environments.pop() for agent, environments in seen.items() if len(environments) == 1}
+    def _environments(self, agents: set[str]) -> Environments:
+        found = configurations_of(self.database, agents)
+        return {agent: {configuration["environment"] for configuration, _ in known} for agent, known in found.items()}
 
     def _breach(self, rule: BlockerRule, hit: Hit, run: Row | None, subject: dict[str, str], look: Look) -> Breach:
         scope = {key: subject[key] for key in rule.keys if key in subject}
@@ -141,12 +148,18 @@ class BlockerWatch(Watch):
         )
 
     def _first_arrival(self, hit: Hit) -> datetime:
-        """A redelivered event is as old as its first copy."""
-        same = all_of(f"{name} = {literal(hit.fields.get(name, ''))}" for name in (*_DETAILS, "agent"))
-        first: datetime | None = self.database.value(
-            f"SELECT minOrNull(arrived) FROM events WHERE {of_runs([hit.run_id])} "
-            f"AND time = {literal(hit.time)} AND {same}"
+        """A redelivered event is as old as its first copy, and an incident's closing report as its first report."""
+
+        def alike(*names: str) -> str:
+            return all_of(f"{name} = {literal(hit.fields.get(name, ''))}" for name in names)
+
+        [copies] = self.database.rows(
+            f"""SELECT minOrNull(arrived) AS first, max(incident_id != '' AND recovered_at IS NOT NULL) AS closes
+            FROM events WHERE {of_runs([hit.run_id])} AND time = {literal(hit.time)} AND {alike(*_DETAILS, "agent")}"""
         )
+        first: datetime | None = copies["first"]
+        if copies["closes"]:
+            first = self.database.value(f"SELECT min(arrived) FROM events WHERE {alike('type', 'kind', 'incident_id')}")
         return first or hit.arrived
 
     def _unattributed(self, held: list[Hit], look: Look) -> Iterator[Breach]:
@@ -188,10 +201,16 @@ def _needs(rule: BlockerRule) -> set[str]:
     return {*rule.keys, *rule.match, *rule.exclude, *rule.when} & set(RUN_TEXTS)
 
 
-def _subject(rule: BlockerRule, hit: Hit, run: Row | None, environments: dict[str, str]) -> dict[str, str] | None:
+def _waits_until(rule: BlockerRule, hit: Hit, environments: Environments, moment: Moment) -> datetime | None:
+    in_doubt = "environment" in _needs(rule) - hit.fields.keys() and len(environments.get(hit.agent, ())) > 1
+    until = hit.arrived + ENVIRONMENT_GRACE
+    return until if moment.live and hit.run_id and in_doubt and moment.now < until else None
+
+
+def _subject(rule: BlockerRule, hit: Hit, run: Row | None, environments: Environments) -> dict[str, str] | None:
     """The event with what its run adds, or None while too little is known. An empty scope would match everyone."""
     if run:
         return {**UNREPORTED, **{name: run[name] for name in RUN_TEXTS if run[name]}, **hit.fields}
-    environment = environments.get(hit.agent, UNREPORTED.get("environment", UNKNOWN))
-    subject = {"environment": environment, **hit.fields}
+    seen = environments.get(hit.agent, set())
+    subject = {"environment": min(seen) if len(seen) == 1 else UNREPORTED["environment"], **hit.fields}
     return None if hit.run_id and _needs(rule) - subject.keys() else subject
