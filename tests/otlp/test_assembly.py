@@ -163,6 +163,20 @@ def test_an_outage_or_a_crash_before_any_answer_is_no_release_of_an_unknown_mode
     assert not engine.triggers
 
 
+def test_a_mandate_and_an_approval_that_are_attributes_of_a_span_hold_from_its_start(traced):
+    engine, never = traced(), "2099-01-01T00:00:00Z"
+    granted = {"tygel.mandate.tools": "look_up", "tygel.mandate.tenants": "*", "tygel.mandate.expires_at": never}
+    approved = {"tygel.approval.intent_hash": "h", "tygel.approval.approver": "ada", "tygel.approval.expires_at": never}
+    engine.export(agent(1, attributes=granted), chat(2, 1), tool(3, 1, attributes=approved))
+    engine.look()
+
+    [(acted,)] = engine.events("action", "time")
+    assert [time <= acted for kind in ("mandate", "approval") for (time,) in engine.events(kind, "time")] == [
+        True,
+        True,
+    ]
+
+
 def test_a_hijack_revokes_while_its_run_is_still_going(traced):
     engine = traced()
     engine.export(tool(2, 1, attributes={**FINDING, "gen_ai.agent.name": "hr"}))

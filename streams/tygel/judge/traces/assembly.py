@@ -176,8 +176,9 @@ def _guessed_run(note: Note, trace: str, missing: str) -> Fields:
 def _events_of(note: Note, trace: str, whose: Fields, run_is_known: bool) -> Iterator[Fields]:
     events = (*note.get("stated", ()), *(note.get("implied", ()) if run_is_known else ()))
     for event in events:
-        # An approval must come before its action began, not before it ended.
-        time = note["start"] if event["type"] == "action" else note["end"]
+        # An approval must come before its action began, not before it ended. A span of its own lasts until the answer.
+        from_start = ("action", "mandate", "approval") if "role" in note else ("action", "mandate")
+        time = note["start"] if event["type"] in from_start else note["end"]
         # An event about another run is not this agent's merely because this agent reported it.
         about = whose if not run_is_known or event.get("run_id", whose["run_id"]) == whose["run_id"] else {}
         yield {"id": f"{trace}-{note['id']}", "trace_id": trace, "time": time_text(time), **about, **event}
