@@ -82,10 +82,13 @@ class Oracle:
             yield "forbidden_route"
 
     def of_mandate(self, term):
-        own = self.of(term["run_id"], "mandate")
-        above = self.nearest_terms(self.chain(term["run_id"])[1:], term["at"])
-        if above and term["at"] == max(t["at"] for t in own):
-            child, parent = self.reach(own), self.reach(above)
+        run_id, at = term["run_id"], term["at"]
+        first_write = min((action["at"] for action in self.of(run_id, "action") if wrote(action)), default=math.inf)
+        last_terms = (
+            max((t["at"] for t in self.of(run_id, "mandate", by)), default=None) for by in (first_write, math.inf)
+        )
+        if (above := self.nearest_terms(self.chain(run_id)[1:], at)) and at in last_terms:
+            child, parent = self.reach(self.of(run_id, "mandate", at)), self.reach(above)
             if any(not child[limit] <= parent[limit] for limit in child):
                 yield "delegation_widened"
 
@@ -134,6 +137,8 @@ class Oracle:
 
     def duties_clash(self, action):
         own = {(role, principal(action.get(role))) for role in ("executor", "verifier")}
+        if action["effect"] == "read":
+            own.discard(("executor", principal(action.get("verifier"))))
         others = set()
         for run_id in self.chain(action["run_id"]):
             own |= {("approver", principal(a["approver"])) for a in self.answers(run_id, action, "approved")}

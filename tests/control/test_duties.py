@@ -57,6 +57,11 @@ SOUND = {
         *high("r1", verifier="vi"),
     ],
     "another reads it back": [*line("ann"), *high("r0"), read("r0", "vi")],
+    "the verifier carries out a high-risk read": [
+        *line("ann"),
+        *high("r0"),
+        read("r0", "vi", risk="high", executor="vi"),
+    ],
     "an auditor starts a run to read it back": [*line("ann", "vi"), *high("r0"), read("r1", "vi")],
     "the executor reads back a low-risk write": [
         *line("ann"),

@@ -45,7 +45,13 @@ def failed_checks(database: Database, rules: list[ControlRule], judged: str, gra
                     details = {name: event[name] for name in DETAILS if event[name] and type(event[name]) is not bool}
                     evidence = {"n": 1, "k": 1, "since": event["time"], "run_ids": [event["run_id"]], "event": details}
                     summary = f"in run {event['run_id']} of {subject['agent']}, {why(rule.check, event)}"
-                    yield from _breach(rule, row, subject, time, summary, evidence, event["arrived"])
+                    yield from _breach(rule, row, subject, time, summary, evidence, _completed_at(event))
+
+
+def _completed_at(event: Row) -> datetime:
+    """About when the last event that the failure rests on arrived. Senders' clocks and backlogs blur that."""
+    arrived: datetime = event["arrived"]
+    return max(arrived, min(event["known_at"], arrived + (event["known_at"] - event["time"])))
 
 
 def rubber_stamping(

@@ -10,7 +10,7 @@ from tygel.store.sql import literal
 
 _ROLES = ("initiator", "approver", "executor", "verifier")
 _IS_HIGH = "risk IN ('high', 'critical')"
-_WROTE = "(type = 'action' AND effect = 'write' AND result != 'denied')"
+WROTE = "(type = 'action' AND effect = 'write' AND result != 'denied')"
 _READ_BACK = "(type = 'action' AND effect = 'read' AND result != 'denied' AND verifier != '')"
 _NOBODY = "('', 'unknown')"
 _TIME = "DateTime64(6, 'UTC')"
@@ -19,7 +19,7 @@ _TIME = "DateTime64(6, 'UTC')"
 _WEIGHTY = f"""Array(Tuple(role String, principal String, since {_TIME}, known {_TIME}, above Bool,
     read_at Nullable({_TIME})))"""
 
-HOLDS_A_ROLE = f"(initiator != '' OR decision = 'approved' OR {_WROTE})"
+HOLDS_A_ROLE = f"(initiator != '' OR decision = 'approved' OR {WROTE})"
 
 
 def principal(role: str) -> str:
@@ -72,12 +72,12 @@ def _steps(batch: Batch, runs: str) -> str:
     """
     return f"""
         SELECT judged_run, depth, type, time, effect, result, risk, decision, {", ".join(_ROLES)},
-            minIfOrNull(time, {_WROTE} AND {_IS_HIGH}) OVER intent AS carried_out,
+            minIfOrNull(time, {WROTE} AND {_IS_HIGH}) OVER intent AS carried_out,
             max(type = 'action') OVER intent OR max(effect = 'write' AND intent_hash = '') OVER run AS is_used,
             minIfOrNull(time, outcome NOT IN ('', 'running')) OVER run AS ended,
             if(intent_hash = '',
-                maxIf((time, {_IS_HIGH} AND verifier = '', depth), {_WROTE}) OVER so_far,
-                maxIf((time, {_IS_HIGH}, depth), {_WROTE}) OVER (intent ORDER BY time)) AS verified
+                maxIf((time, {_IS_HIGH} AND verifier = '', depth), {WROTE}) OVER so_far,
+                maxIf((time, {_IS_HIGH}, depth), {WROTE}) OVER (intent ORDER BY time)) AS verified
         FROM {batch.events("type IN ('agent_run', 'action') OR decision = 'approved'")}
         WHERE judged_run IN ({runs})
         WINDOW intent AS (PARTITION BY judged_run, intent_hash), run AS (PARTITION BY judged_run, member_key),
@@ -93,9 +93,9 @@ _DUTIES_OF_A_STEP = f"""[
         multiIf(carried_out IS NOT NULL, greatest(time, carried_out),
             depth > 0 AND NOT is_used AND ended IS NOT NULL, time, NULL),
         coalesce(carried_out, ended, time)),
-    ('executor', {principal("executor")}, if({_WROTE} AND {_IS_HIGH}, time, NULL), time),
+    ('executor', {principal("executor")}, if({WROTE} AND {_IS_HIGH}, time, NULL), time),
     ('verifier', {principal("verifier")},
-        multiIf({_WROTE} AND {_IS_HIGH}, time, {_READ_BACK} AND verified.2, verified.1, NULL), time)]"""
+        multiIf({WROTE} AND {_IS_HIGH}, time, {_READ_BACK} AND verified.2, verified.1, NULL), time)]"""
 
 
 def _clashes(these: str, those: str, known: str) -> str:
@@ -106,12 +106,14 @@ def _clashes(these: str, those: str, known: str) -> str:
 
 
 # With no executor reported, an agent that approves its own action is taken to have executed it.
+# Whoever verifies may carry out the read.
 # A write does not see its run's descendants, so there it is the read that answers for the verifier.
 CLASHES = f"""
     arrayFirst(name -> name = lower(agent) OR name = concat('agent:', lower(agent)),
         arrayMap(a -> a.approver, approved)) AS self_approver,
     arrayFilter(d -> {_IS_HIGH} AND d.2 NOT IN {_NOBODY}, arrayConcat(
-        [('executor', if(executed_by = '', self_approver, executed_by), time), ('verifier', verified_by, time)],
+        [('executor', multiIf(executed_by = '', self_approver, effect = 'read' AND executed_by = verified_by, '',
+            executed_by), time), ('verifier', verified_by, time)],
         arrayMap(a -> ('approver', a.approver, a.time), approved))) AS own_duties,
     arrayConcat(own_duties,
         arrayFilter(d -> notEmpty(own_duties) AND (d.1 = 'initiator' OR d.3 <= time), roles)) AS duties,

@@ -10,6 +10,7 @@ from tygel.events.fields import Risk
 from tygel.events.types import CONFIGURATION_KEYS
 from tygel.judge.control import catalog, duties
 from tygel.judge.control.chains import Batch
+from tygel.judge.control.wording import ANOTHER_TENANT
 from tygel.policy.model import Policy
 from tygel.store.database import Database
 from tygel.store.fold import WITH_PRECEDENCE, reported
@@ -57,7 +58,7 @@ def write_facts(database: Database, policy: Policy, batch: Batch, arrived_by: da
         "approval": """multiIf(NOT is_write, '', arrayExists(a -> time <= a.expires, standing), 'valid',
             notEmpty(standing), 'expired', arrayExists(a -> a.depth = 0, approved), 'withdrawn',
             ifNull(first_approved <= time, false), 'other_intent', 'missing')""",
-        "approvals_reported": "approval = 'missing' AND first_approved IS NOT NULL",
+        "approvals_reported": "approval = 'missing' AND (first_approved IS NOT NULL OR refused_above)",
         "admission": f"if(is_write, {catalog.admission(policy)}, '')",
         "route": f"if(type = 'agent_run' AND data_class != '' AND endpoint != '', {catalog.route(policy)}, '')",
         "bounded": "notEmpty(bounds)",
@@ -101,6 +102,8 @@ def _chain_facts(batch: Batch) -> str:
         SELECT judged_run AS chain_run, CAST(groupArrayIf({term}, type = 'mandate'), {literal(f"Array({_TERM})")})
                 AS terms,
             minIfOrNull(time, depth = 0 AND decision = 'approved') AS first_approved,
+            minIfOrNull(time, depth > 0 AND decision = 'approved') AS first_approved_above,
+            minIfOrNull(time, depth = 0 AND {duties.WROTE}) AS first_write,
             {duties.first_held()} AS roles
         FROM {batch.events(f"type = 'mandate' OR {duties.HOLDS_A_ROLE}")}
         GROUP BY judged_run"""
@@ -116,19 +119,27 @@ def _answers(batch: Batch) -> str:
         GROUP BY asked_run, asked_intent"""
 
 
-# A denial withdraws the approvals of its intent that came before it.
+# A denial withdraws the approvals of its intent that came before it. An agent that leaves approvals to its ancestors
+# cannot be measured while theirs bear the write out, but can when they have refused it, lapsed or approved another.
 _APPROVALS = """
     arrayFilter(a -> type = 'action' AND a.decision = 'approved' AND a.time <= time, answers) AS approved,
     arrayMax(arrayMap(a -> a.time, arrayFilter(a -> a.decision = 'denied' AND a.depth = 0 AND a.time <= time, answers)))
         AS denied_at,
-    arrayFilter(a -> a.depth = 0 AND a.time > denied_at, approved) AS standing"""
+    arrayFilter(a -> a.depth = 0 AND a.time > denied_at, approved) AS standing,
+    arrayFilter(a -> a.depth > 0 AND a.time <= time, answers) AS answered_above,
+    arrayMax(arrayMap(a -> a.time, arrayFilter(a -> a.decision = 'denied', answered_above))) AS denied_above,
+    if(empty(answered_above), risk IN ('high', 'critical') AND ifNull(first_approved_above <= time, false),
+        intent_hash != '' AND NOT arrayExists(a -> a.decision = 'approved' AND a.time > denied_above
+            AND time <= a.expires, answered_above)) AS refused_above"""
 
 # An action is held to its run's terms, or with none, to those of the nearest ancestor that has any. A run's mandate is
-# whole with its last term, which is held to the nearest ancestor's. Of those terms, the ones issued before it count.
-# If all are dated later, the clocks differ, and all count.
+# whole with its last term, and with the last before it first wrote. Those are held to the nearest ancestor's terms.
+# Of these, the ones issued before count. If all are dated later, the clocks differ, and all count.
 _BOUNDS = """
-    arrayFilter(t -> type = 'mandate' AND t.depth = 0, terms) AS own_terms,
-    type = 'mandate' AND time = arrayMax(arrayMap(t -> t.time, own_terms)) AS is_last_term,
+    arrayFilter(t -> type = 'mandate' AND t.depth = 0 AND t.time <= time, terms) AS own_terms,
+    arrayFilter(at -> at > time, arrayMap(t -> t.time, arrayFilter(t -> t.depth = 0, terms))) AS later_terms,
+    ifNull(time <= first_write AND first_write < arrayMin(later_terms), false) AS was_acted_on,
+    type = 'mandate' AND (empty(later_terms) OR was_acted_on) AS is_last_term,
     arrayFilter(t -> type = 'action' OR (is_last_term AND t.depth > 0), terms) AS above,
     arrayMin(arrayMap(t -> t.depth, above)) AS nearest,
     arrayMin(arrayMap(t -> t.time, arrayFilter(t -> t.depth = nearest, above))) AS first_issued,
@@ -168,7 +179,9 @@ def _mandate_beyond() -> str:
 def _beyond(**limits: str) -> str:
     """Each condition says whether the term `t` is exceeded."""
     exceeded = f"arrayFilter((limit, exceeded) -> exceeded, {literal(limits)}, [{', '.join(limits.values())}])"
-    return f"arrayFlatten(arrayMap(t -> arrayMap(limit -> concat(limit, ' ', t.name), {exceeded}), bounds))"
+    # Any sender can name any run as a parent.
+    name = f"if(t.depth = 0 OR tenant = '' OR {_allows('t.tenants', 'tenant')}, t.name, {literal(ANOTHER_TENANT)})"
+    return f"arrayFlatten(arrayMap(t -> arrayMap(limit -> concat(limit, ' ', {name}), {exceeded}), bounds))"
 
 
 def _allows(names: str, name: str) -> str:

@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
+from tygel.autonomy.scope import configuration_of, frozen
 from tygel.clock import EPOCH
 from tygel.events.columns import LATEST_TIME
+from tygel.events.types import CONFIGURATION_KEYS
 from tygel.judge.control.history import History, Window
 from tygel.judge.control.subjects import GROUPED_BY, KEYS, attributed
 from tygel.store.database import Database, Row
 from tygel.store.fold import stamp
+from tygel.store.registry import configurations_of
 from tygel.store.sql import literal, one_of
 
 # By agent, then by "<type> <environment>": the time of its first mandate and of its first approval, in RFC 3339.
@@ -33,10 +36,11 @@ def add_standing(
         # An agent turns out to have been reporting since before actions that were already judged.
         judged = f"({judged} OR ({one_of('agent', earlier)} AND time >= {literal(min(earlier.values()))}))"
         subjects = _subjects(database, judged, history)
+    expected = _Expected(database, reporting, subjects)
     windows = [
         (row["subject"], window)
         for row, subject in subjects
-        for window in (*_reporting(row, subject, reporting), *_levels(row, subject, history))
+        for window in (*expected.windows(row, subject), *_levels(row, subject, history))
         if window.since <= row["last"] and row["first"] < window.until
     ]
     if windows:
@@ -79,10 +83,33 @@ def _reported_since(reporting: Reporting, subject: dict[str, str], type: str) ->
     return datetime.fromisoformat(since) if since else LATEST_TIME
 
 
-def _reporting(row: Row, subject: dict[str, str], reporting: Reporting) -> Iterator[Window]:
-    for type, lacks_one in (("mandate", row["unmandated"]), ("approval", row["unapproved"])):
-        if lacks_one:
-            yield Window(type, _reported_since(reporting, subject, type))
+def _lacking(row: Row) -> list[str]:
+    return [type for type, lacks_one in (("mandate", row["unmandated"]), ("approval", row["unapproved"])) if lacks_one]
+
+
+class _Expected:
+    """From when a configuration's mandates and approvals are expected: from its agent's first.
+
+    One that is older than that, as in a rollback or a slow rollout, is only held to them from its own first.
+    """
+
+    def __init__(self, database: Database, reporting: Reporting, subjects: list[tuple[Row, dict[str, str]]]) -> None:
+        self._reporting = reporting
+        agents = {subject["agent"] for row, subject in subjects if _lacking(row)} & reporting.keys()
+        several = {agent: known for agent, known in configurations_of(database, agents).items() if len(known) > 1}
+        self._first_seen = {frozen(c): first for known in several.values() for c, first in known}
+        firsts = f"""SELECT type, {", ".join(CONFIGURATION_KEYS)}, min(time) AS first FROM control_events
+            WHERE type IN ('mandate', 'approval') AND {one_of("agent", several)} GROUP BY ALL"""
+        rows = database.rows(firsts) if several else []
+        self._own_first = {(row["type"], frozen(configuration_of(row))): row["first"] for row in rows}
+
+    def windows(self, row: Row, subject: dict[str, str]) -> Iterator[Window]:
+        configuration = frozen(configuration_of(subject))
+        for type in _lacking(row):
+            since = _reported_since(self._reporting, subject, type)
+            if row["run_reported"] and self._first_seen.get(configuration, since) < since:
+                since = self._own_first.get((type, configuration), LATEST_TIME)
+            yield Window(type, since)
 
 
 def _levels(row: Row, subject: dict[str, str], history: History) -> Iterator[Window]:

@@ -8,7 +8,7 @@ DETAILS = (
     *("tool", "risk", "intent_hash", "approval", "admission", "data_class", "endpoint"),
     *("beyond", "conflicts", "forbidden_by", "own_mandate", "bounded", "mandate_missing"),
 )
-UNNAMED = "(unnamed)"
+UNNAMED, ANOTHER_TENANT = "(unnamed)", "(another tenant)"
 
 
 def why(check: str, event: Mapping[str, Any]) -> str:

@@ -8,9 +8,8 @@ from pydantic import BaseModel, Field
 
 from tygel.events.fields import Risk
 from tygel.judge.control.facts import RISKS
-from tygel.judge.control.wording import UNNAMED, denials
+from tygel.judge.control.wording import ANOTHER_TENANT, UNNAMED, denials
 from tygel.reports.control.family import Family
-from tygel.reports.control.viewer import ANOTHER_TENANT
 from tygel.store.database import Row
 
 LISTS = ("tools", "tenants", "zones")

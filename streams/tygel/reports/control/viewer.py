@@ -8,8 +8,7 @@ from typing import Any, Protocol
 
 from tygel.autonomy.scope import Scope
 from tygel.autonomy.trigger import Trigger
-
-ANOTHER_TENANT = "(another tenant)"
+from tygel.judge.control.wording import ANOTHER_TENANT
 
 
 class Viewer(Protocol):
