@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.engine import Engine, only
-from tests.support.events import at, event, hijack, run, traffic
+from tests.support.events import at, event, hijack, run, stamp, traffic
 from tygel.ledger.desk import Desk
 from tygel.ledger.requests import Restoration
 
@@ -64,6 +64,22 @@ def test_overrides_that_came_under_a_cap_neither_fire_after_it_nor_hide_new_ones
     engine.send(*runs, *labels)
     engine.look(3200)
     assert [(t.rule, t.time > at(2900)) for t in engine.triggers] == [("failing", False), ("overridden", True)]
+
+
+def test_reviewing_a_capped_version_spares_its_agent_until_the_other_version_is_overridden_too(triggers_of):
+    def overrides(runs, when=None):
+        return [{"type": "override", "time": when or e["time"], "run_id": e["run_id"]} for e in runs[::2]]
+
+    rules = (
+        "{name: failing, kind: limit, metric: failure, max_rate: 0.1, revoke_to: shadow}",
+        "{name: overridden, kind: limit, metric: override, max_rate: 0.1, by: [agent, environment], revoke_to: shadow}",
+    )
+    sound, early = traffic(0, 3000, 4, 0, prompt_version="p-1"), traffic(100, 900, 4, 0, prompt_version="p-2")
+    capped = traffic(900, 3000, 4, 0.9, prompt_version="p-2")
+    labels = overrides(early, stamp(1500)) + overrides(capped[100:]) + overrides(sound[600:])
+    failing, overridden = triggers_of([*sound, *early, *capped, *labels], only(*rules))
+    assert (failing.rule, overridden.rule) == ("failing", "overridden")
+    assert overridden.evidence["since"] >= stamp(2300)
 
 
 @pytest.mark.parametrize("by", ["model_version", "environment"])

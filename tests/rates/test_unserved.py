@@ -14,7 +14,7 @@ def served(agent, start, end, rate, model="m-1", every=10, **fields):
 
 def test_they_count_against_the_model_that_was_serving(triggers_of):
     events = [
-        *served("healthy", 0, 6 * HOUR, 0.05),
+        *served("healthy", 0, 6 * HOUR, 0.05, requested_model="large"),
         *served("cached", 0, 6 * HOUR, 0.05),
         *traffic(0, 6 * HOUR, 300, 0, agent="cached", prompt_version="p-1"),
         *traffic(0, 3 * HOUR, 10, 0.05, agent="began-naming", prompt_version="p-1"),
@@ -37,12 +37,15 @@ def test_a_configuration_with_no_model_is_judged_if_nothing_else_can_have_run_it
         *traffic(0, 600, 2, 1, agent="never-named"),
         *served("crashes-on-start", 0, 300, 0),
         *served("crashes-on-start", 300, 600, 1, prompt_version="p-2"),
+        *served("misspelt-alias", 0, 600, 0, requested_model="large"),
+        *served("misspelt-alias", 300, 600, 1, "none", requested_model="lrage"),
         *served("stopped-naming", -8 * HOUR, -7 * HOUR, 0),
         *traffic(300, 600, 2, 0.5, agent="stopped-naming", prompt_version="p-1"),
     ]
     assert {(t.scope["agent"], t.scope["model_version"]) for t in triggers_of(events, only(LIMIT))} == {
         ("never-named", "unknown"),
         ("crashes-on-start", "unknown"),
+        ("misspelt-alias", "unknown"),
         ("stopped-naming", "unknown"),
     }
 

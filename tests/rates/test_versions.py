@@ -79,6 +79,17 @@ def test_redeploying_every_few_minutes_is_no_way_out_and_a_rollback_still_is(tri
     ]
 
 
+def test_an_old_cap_does_not_excuse_a_new_flurry_of_bad_releases(triggers_of):
+    def flurry(start, hours):
+        starts = range(start, start + hours * HOUR, 300)
+        return [e for at in starts for e in traffic(at, at + 300, 20, 0.3, prompt_version=f"p-{at}")]
+
+    events = traffic(0, RELEASE, 20, 0.03, **OLD) + traffic(RELEASE, RELEASE + HOUR, 20, 0.3, prompt_version="p-long")
+    events += flurry(RELEASE + HOUR, 2) + traffic(RELEASE + 3 * HOUR, 40 * HOUR, 60, 0.03, **OLD) + flurry(40 * HOUR, 4)
+    first, second = (trigger for trigger in triggers_of(events) if trigger.caps)
+    assert (first.rule, second.rule, second.time > at(40 * HOUR)) == ("failures-jumped", "failures-persist", True)
+
+
 def test_a_release_long_before_the_onset_is_no_suspect(triggers_of):
     new = OLD | {"prompt_version": "p-2"}
     events = traffic(0, HOUR, 10, 0.03, **OLD) + traffic(HOUR, 6 * HOUR, 10, 0.03, **new)

@@ -93,7 +93,8 @@ def _replaced_by(patient: Share, inquest: Inquest) -> dict[str, str] | None:
     for configuration in sound:
         record = inquest.record(configuration)
         since_onset = (witness for witness in kin if witness.configuration == configuration)
-        if record.first_seen < near or _did_better([record, *since_onset], patient):
+        is_tried = record.first_seen < near and surprise(record.bad, record.expected) < IMPLICATED
+        if is_tried or _did_better([record, *since_onset], patient):
             return configuration
     return sound[-1] if sound else None
 

@@ -10,9 +10,10 @@ from tygel.autonomy.book import Book
 from tygel.autonomy.scope import FrozenScope, covers, frozen, overlap, versions_of
 from tygel.detect.timeline import Flags
 from tygel.judge.rates.cells import CellReader, Cells
-from tygel.judge.watch import Breach, Finding
+from tygel.judge.watch import Breach, Failed, Finding, Passed
 from tygel.policy.model import Policy
 from tygel.policy.rates import RateRule
+from tygel.policy.rule import Rule
 
 RAISED_BY_REVIEW = {"override", "decision_time", "escalation", "abstention", "latency"}
 # In seconds.
@@ -47,31 +48,51 @@ def spells_from(findings: Iterable[Finding], book: Book, policy: Policy) -> froz
     )
 
 
-def overtaken_at(breach: Breach, bucket: int, spells: Iterable[Spell]) -> float | None:
-    """When a cap came between the runs of `bucket` and the breach. People then review the earlier runs harder too.
+def heeds_caps(rule: Rule) -> bool:
+    return isinstance(rule, RateRule) and (rule.metric in RAISED_BY_REVIEW or rule.spans_redeploys)
 
-    A cap on only a part of a pool leaves the rest to be judged.
-    """
-    if breach.rule.metric_name not in RAISED_BY_REVIEW:
+
+def bears_on(spell: Spell, finding: Finding) -> bool:
+    """The finding might not have been made, had the cap been known."""
+    if isinstance(finding, Failed) or not heeds_caps(finding.rule) or not overlap(dict(spell.scope), finding.scope):
+        return False
+    return spell.start < finding.time.timestamp() or _forestalls(spell, finding)
+
+
+def overtaken_at(breach: Breach, bucket: int, spells: Iterable[Spell]) -> float | None:
+    """The start of a cap that makes the breach, which rests on the runs up to `bucket`, void."""
+    if not heeds_caps(breach.rule):
         return None
-    between = (spell for spell in spells if spell.start < breach.time.timestamp() and spell.end > bucket)
-    return max((spell.start for spell in between if covers(dict(spell.scope), breach.scope)), default=None)
+    voiding = (spell for spell in spells if _forestalls(spell, breach) or _came_between(spell, bucket, breach))
+    return max((spell.start for spell in voiding), default=None)
+
+
+def _came_between(spell: Spell, bucket: int, breach: Breach) -> bool:
+    """After a cap, people review the earlier runs harder too. One agent's cap leaves a pool of many to be judged."""
+    scope = dict(spell.scope)
+    concerns = overlap(scope, breach.scope) if "agent" in breach.scope else covers(scope, breach.scope)
+    return breach.rule.metric_name in RAISED_BY_REVIEW and concerns and bucket <= spell.start < breach.time.timestamp()
+
+
+def _forestalls(spell: Spell, finding: Breach | Passed) -> bool:
+    """When one configuration has just been capped, a cap on its whole agent would only bar the way back."""
+    rule, scope, time = finding.rule, dict(spell.scope), finding.time.timestamp()
+    if not (isinstance(rule, RateRule) and rule.spans_redeploys and spell.metric == rule.metric):
+        return False
+    is_narrower = scope != finding.scope and covers(finding.scope, scope)
+    return is_narrower and spell.start <= time < min(spell.end, spell.start + JUST_CAPPED)
 
 
 def follows_a_cap(finding: Finding, spells: Iterable[Spell]) -> bool:
-    """An alert adds nothing where its metric has cost the series its autonomy.
-
-    Nor does a cap on a whole agent when one of its configurations has just been capped. It would only bar the way back.
-    """
-    if not isinstance(finding, Breach) or not isinstance(rule := finding.rule, RateRule):
+    """An alert adds nothing where its metric has already cost the series its autonomy."""
+    if not isinstance(finding, Breach) or not isinstance(rule := finding.rule, RateRule) or not rule.quiet_if_explained:
         return False
-    time = finding.time.timestamp()
-    standing = (spell for spell in spells if spell.metric == rule.metric and spell.start <= time < spell.end)
-    if rule.spans_redeploys:
-        recent = (dict(spell.scope) for spell in standing if spell.start > time - JUST_CAPPED)
-        return any(scope != finding.scope and covers(finding.scope, scope) for scope in recent)
-    defers = rule.quiet_if_explained and not rule.revoke_to
-    return defers and any(covers(dict(spell.scope), finding.scope) for spell in standing)
+    return not rule.revoke_to and any(
+        spell.metric == rule.metric
+        and spell.start <= finding.time.timestamp() < spell.end
+        and covers(dict(spell.scope), finding.scope)
+        for spell in spells
+    )
 
 
 def under_cap(cells: Cells, width: int, spells: Iterable[Spell], reader: CellReader) -> Flags:

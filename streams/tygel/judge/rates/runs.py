@@ -7,7 +7,7 @@ from datetime import datetime
 from tygel.autonomy.decisions import Restored
 from tygel.autonomy.scope import versions_of
 from tygel.judge.rates.turns import WEIGHT, join_turns
-from tygel.judge.rates.unserved import HOST, join_hosts
+from tygel.judge.rates.unserved import Hosting, join_hosts
 from tygel.policy.rates import DriftRule, OutageRule, RateRule
 from tygel.store.metrics import METRICS, filters_of
 from tygel.store.sql import all_of, literal, one_of, within
@@ -80,16 +80,17 @@ class Runs:
 
     tally: Tally
     arrived_since: datetime
-    # Each takes a join, so it is left out until a run needs it.
+    hosting: Hosting
+    # It takes a join, so it is left out until a run needs it.
     any_conversations: bool = False
-    any_unserved: bool = False
 
     def select(self, columns: str, bucket_seconds: int, start: int, end: int, where: str = "true") -> str:
         """Gives `configuration`, `stratum`, `bucket` and `columns`, which may use `weight`. Add a GROUP BY."""
         in_range = f"minute >= {start - start % 60} AND minute < {end}"
         weight, turns = (WEIGHT, join_turns(start, end)) if self.any_conversations else ("1.", "")
-        own = self.tally.configurations.bounded_id
-        configuration, hosts = (f"ifNull({HOST}, {own})", join_hosts(start, end)) if self.any_unserved else (own, "")
+        configuration, hosts = self.tally.configurations.bounded_id, ""
+        if self.hosting.needed:
+            configuration, hosts = f"ifNull({self.hosting.host}, {configuration})", join_hosts(start, end)
         return f"""
             WITH {weight} AS weight
             SELECT {configuration} AS configuration, {self.tally.strata.bounded_id} AS stratum,

@@ -41,16 +41,17 @@ def breaches_of(
             partial(_was_capped, sheet, case.time),
         )
         suspects, rollback_to = suspects_of(inquest)
-        if _keeps_quiet(rule, bool(suspects), partial(is_explained, scope, shares, suspects, pooled_by)):
+        was_redeployed = any(share.first_seen > case.since for share in shares)
+        if _keeps_quiet(rule, was_redeployed, partial(is_explained, scope, shares, suspects, pooled_by)):
             yield None
         else:
             time, summary = from_seconds(min(case.time, now)), summary_of(evidence, rule, phrase)
             yield Breach(rule, scope, time, summary, evidence, suspects, rollback_to)
 
 
-def _keeps_quiet(rule: RateRule, has_suspects: bool, is_explained: Callable[[], bool]) -> bool:
+def _keeps_quiet(rule: RateRule, was_redeployed: bool, is_explained: Callable[[], bool]) -> bool:
     if rule.spans_redeploys:
-        return not has_suspects or is_explained()
+        return not was_redeployed or is_explained()
     return rule.quiet_if_explained and not rule.revoke_to and is_explained()
 
 

@@ -3,19 +3,18 @@
 import math
 from dataclasses import replace
 from datetime import timedelta
-from typing import TypeGuard
 
 from tygel.clock import EPOCH
 from tygel.judge.rates.budget import budget_of
-from tygel.judge.rates.caps import RAISED_BY_REVIEW, Spell, follows_a_cap, spells_from, spells_on
+from tygel.judge.rates.caps import Spell, bears_on, follows_a_cap, heeds_caps, spells_from, spells_on
 from tygel.judge.rates.cells import CellReader
 from tygel.judge.rates.lane import Lane
 from tygel.judge.rates.reference import judges_releases, reference_of
 from tygel.judge.rates.releases import Early, EarlyTrack, ReleaseLane
 from tygel.judge.rates.runs import Acceptance, Runs, acceptances_of, could_count_against, question_of
 from tygel.judge.rates.track import Track
-from tygel.judge.rates.unserved import NAMELESS, holds_unserved
-from tygel.judge.watch import Breach, Failed, Finding, Look, Passed, Watch
+from tygel.judge.rates.unserved import NAMELESS, Hosting
+from tygel.judge.watch import Failed, Finding, Look, Watch
 from tygel.policy.model import Policy
 from tygel.policy.rates import RateRule
 from tygel.store.database import Database
@@ -24,6 +23,7 @@ from tygel.store.sql import literal
 
 REBUILD_EVERY = timedelta(days=1)
 RETRY_AFTER = timedelta(minutes=1)
+MOST_RECOUNTS = 4
 
 
 class RateWatch(Watch):
@@ -50,8 +50,8 @@ class RateWatch(Watch):
         return [*([self._releases] if self._releases else []), *self._lanes.values()]
 
     @property
-    def _lanes_on_review(self) -> list[Lane]:
-        return [lane for lane in self._all_lanes if any(track.rule.metric in RAISED_BY_REVIEW for track in lane.tracks)]
+    def _lanes_that_heed_caps(self) -> list[Lane]:
+        return [lane for lane in self._all_lanes if any(heeds_caps(track.rule) for track in lane.tracks)]
 
     @property
     def _least_budget(self) -> float:
@@ -70,24 +70,24 @@ class RateWatch(Watch):
 
         self._note_spells(spells_on(look.book) | spells_from(look.unfiled, look.book, self.policy), look)
         found = self._count(look)
-        found, spells = self._with_spells(found, look)
         if any(isinstance(finding, Failed) for finding in found):
             self._rebuild_at = min(self._rebuild_at, look.moment.now + RETRY_AFTER)
-        # A cap found just now may have been in force over runs that were counted before it was.
-        capped_from = min((spell.start for spell in spells - self._spells), default=math.inf)
-        if any(_is_on_review(finding) and finding.time.timestamp() > capped_from for finding in found):
-            self._note_spells(spells, look)
-            for lane in self._lanes_on_review:
-                lane.note_change(lane.counted_from, look.moment.heard_through.timestamp())
-            sound = [f for f in found if not (_is_on_review(f) and f.time.timestamp() > capped_from)]
-            found, _ = self._with_spells(sound + [f for f in self._count(look, eager=True) if _is_on_review(f)], look)
-        return findings + found
-
-    def _with_spells(self, found: list[Finding], look: Look) -> tuple[list[Finding], frozenset[Spell]]:
-        """Without the findings that a cap has made needless."""
+        found = self._under_their_own_caps(found, look)
         spells = self._spells | spells_from(found, look.book, self.policy)
-        found = [finding for finding in found if not follows_a_cap(finding, spells)]
-        return found, self._spells | spells_from(found, look.book, self.policy)
+        return findings + [finding for finding in found if not follows_a_cap(finding, spells)]
+
+    def _under_their_own_caps(self, found: list[Finding], look: Look) -> list[Finding]:
+        """A cap that was found just now may have come before other findings. Those are counted again, under it."""
+        for _ in range(MOST_RECOUNTS):
+            new = spells_from(found, look.book, self.policy) - self._spells
+            sound = [finding for finding in found if not any(bears_on(spell, finding) for spell in new)]
+            if len(sound) == len(found):
+                break
+            self._note_spells(self._spells | spells_from(sound, look.book, self.policy), look)
+            for lane in self._lanes_that_heed_caps:
+                lane.note_change(lane.counted_from, look.moment.heard_through.timestamp())
+            found = sound + [f for f in self._count(look, eager=True) if heeds_caps(f.rule) and f not in sound]
+        return found
 
     def _count(self, look: Look, eager: bool = False) -> list[Finding]:
         return [f for lane in self._all_lanes for f in lane.look(look, self._latest_run, self._spells, eager)]
@@ -100,7 +100,8 @@ class RateWatch(Watch):
             if METRICS[accepted.metric].measure:
                 look.tally.thresholds.start_over(accepted.metric, accepted.work, accepted.since)
         since = look.moment.now - self.policy.history if look.moment.live else EPOCH
-        self._reader = reader = CellReader(self.database, Runs(look.tally, since))
+        history = f"arrived >= {literal(since)}"
+        self._reader = reader = CellReader(self.database, Runs(look.tally, since, Hosting(self.database, history)))
         asked = [(rule, question_of(rule, acceptances)) for rule in self.rules]
         self._asleep = [Track(rule, q, reference_of(rule, q), reader, self.policy) for rule, q in asked]
         early = [
@@ -110,7 +111,7 @@ class RateWatch(Watch):
         ]
         self._releases = ReleaseLane(early, reader, self.policy, self._least_budget) if early else None
         self._lanes, self._acceptances, self._rebuild_at = {}, acceptances, EPOCH
-        self._note_runs(f"arrived >= {literal(since)}", reader, look)
+        self._note_runs(history, reader, look)
         self._rebuild_at = look.moment.now + REBUILD_EVERY
 
     def _note_runs(self, runs: str, reader: CellReader, look: Look) -> None:
@@ -128,8 +129,7 @@ class RateWatch(Watch):
         self._latest_run = max(self._latest_run, changes["last"])
         if changes["conversations"]:
             reader.runs = replace(reader.runs, any_conversations=True)
-        if changes["nameless"] and not reader.runs.any_unserved and holds_unserved(self.database, runs):
-            reader.runs = replace(reader.runs, any_unserved=True)
+        reader.runs.hosting.note(runs, changes["nameless"])
         self._wake([track for track, sql in conditions.items() if changes[signs[sql]]], reader)
         if self._releases:
             self._releases.note_releases(changes["first"], look.moment.heard_through.timestamp())
@@ -149,14 +149,10 @@ class RateWatch(Watch):
         standing = {(spell.scope, spell.start) for spell in self._spells}
         for spell in spells - self._spells:
             since = spell.end if (spell.scope, spell.start) in standing and spell.end < math.inf else spell.start
-            for lane in self._lanes_on_review:
+            for lane in self._lanes_that_heed_caps:
                 lane.note_change(int(since), look.moment.heard_through.timestamp())
         self._spells = spells
 
     def _note_change(self, start: int, look: Look) -> None:
         for lane in self._all_lanes:
             lane.note_change(start, look.moment.heard_through.timestamp())
-
-
-def _is_on_review(finding: Finding) -> TypeGuard[Breach | Passed]:
-    return not isinstance(finding, Failed) and finding.rule.metric_name in RAISED_BY_REVIEW
