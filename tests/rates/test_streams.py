@@ -2,7 +2,9 @@ import statistics
 
 from tests.support.engine import Engine, only, replayed
 from tests.support.events import at, event, run, traffic
+from tygel.clock import EPOCH
 from tygel.judge.rates import cells, lane, reference
+from tygel.judge.watch import Moment
 
 FAILING = "{name: failing, kind: limit, metric: failure, max_rate: 0.05, revoke_to: recommend_only}"
 DRIFT = "{name: worse, kind: drift, metric: failure, factor: 2, revoke_to: shadow}"
@@ -126,6 +128,20 @@ def test_work_that_comes_in_batches_needs_two_bad_ones(triggers_of):
     events = batches("twice", [0.04] * 8 + [0.3, 0.3, 0.04]) + batches("once", [0.04] * 8 + [1, 0.04, 0.04])
     [trigger] = triggers_of(events, only(DRIFT))
     assert trigger.scope["agent"] == "twice" and at(9 * HOUR) < trigger.time < at(9 * HOUR + 600)
+
+
+def test_a_backlog_is_not_judged_until_all_of_it_is_read(database):
+    unscanned = "{name: unscanned, kind: limit, metric: unscanned, max_rate: 0.1, revoke_to: shadow}"
+    engine = Engine(database, only(FAILING, unscanned), now=HOUR)
+    runs = traffic(0, 600, 2, 0) + traffic(0, 600, 2, 0.5, agent="bad")
+    engine.send(*runs)
+    engine.judge.look_thoroughly(Moment(engine.now, heard_through=EPOCH, listening_since=engine.now, live=True))
+    assert not engine.triggers
+
+    engine.send(*({"type": "injection", "time": e["time"], "run_id": e["run_id"], "result": "no_match"} for e in runs))
+    engine.look(HOUR + 10)
+    [trigger] = engine.triggers
+    assert (trigger.rule, trigger.scope["agent"]) == ("failing", "bad") and at(0) < trigger.time < at(600)
 
 
 def test_a_long_history_is_read_in_several_looks_with_the_same_result(new_database, monkeypatch):

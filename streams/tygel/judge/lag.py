@@ -9,7 +9,7 @@ from tygel.policy.rule import Rule
 INTAKE_BEHIND = Rule(name="intake-behind", kind=HEALTH, severity="critical")
 SCOPE = {"part": "intake"}
 # Far apart, so that a consumer that is slowly catching up raises one alert and not many.
-RAISED_AT, RESOLVED_AT = timedelta(seconds=60), timedelta(seconds=10)
+RAISED_AT, CAUGHT_UP = timedelta(seconds=60), timedelta(seconds=10)
 
 
 class LagWatch(Watch):
@@ -24,7 +24,7 @@ class LagWatch(Watch):
     def look(self, look: Look) -> list[Finding]:
         now, heard_through = look.moment.now, look.moment.heard_through
         self._first_look = self._first_look or now
-        if now - heard_through <= RESOLVED_AT:
+        if now - heard_through <= CAUGHT_UP:
             return [Passed(INTAKE_BEHIND, SCOPE, now)]
         since = max(heard_through, self._first_look)
         if now - since <= RAISED_AT:

@@ -36,8 +36,7 @@ class Hosting:
         if not self.needed:
             return
         for row in self._database.rows(
-            f"""SELECT cityHash64({_OWNER}, requested_model) AS alias,
-                min(toInt64(toStartOfFiveMinutes(minute))) AS first
+            f"""SELECT cityHash64({_OWNER}, requested_model) AS alias, min(toInt64(started)) AS first
             FROM runs WHERE {runs} AND NOT {NAMELESS} AND NOT moved GROUP BY alias LIMIT {MOST_ALIASES}"""
         ):
             if row["alias"] in self._answered or len(self._answered) < MOST_ALIASES:
@@ -50,7 +49,7 @@ class Hosting:
         firsts = f"CAST('{list(self._answered.values())}', 'Array(Int64)')"
         # An agent whose served runs name no alias may have been answered under any.
         answered = " OR ".join(
-            f"toInt64(runs.minute) >= transform(cityHash64({_OWNER}, {alias}), {aliases}, {firsts}, toInt64({_NEVER}))"
+            f"toInt64(started) >= transform(cityHash64({_OWNER}, {alias}), {aliases}, {firsts}, toInt64({_NEVER}))"
             for alias in ("requested_model", "''")
         )
         hosted = f"runs.minute - hosted_from <= {LOOK_BACK} AND (requested_model = '' OR {answered})"

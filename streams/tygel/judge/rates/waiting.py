@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from tygel.detect.timeline import Flags, Floats, Ints
+from tygel.judge.lag import CAUGHT_UP
 from tygel.judge.rates.cells import CellReader
 from tygel.judge.rates.series import Grouping
 from tygel.judge.watch import Moment
@@ -64,7 +65,9 @@ def waits_for(
         # clock if it is catching up, and further if its own clock is ahead.
         if moment.live and len(heard := own[cells.bucket[own] <= max(now, end) + LOOK_BACK]):
             present = last_seen[heard].max() + max(0, now - last_arrived[heard].max())
-            present = present if end > now + _SLICE else min(present, now)
+            # While intake is behind, every bucket lies ahead of what has been heard, and is only half read.
+            is_ahead = end - _SLICE > moment.now.timestamp() and moment.now - moment.heard_through <= CAUGHT_UP
+            present = present if is_ahead else min(present, now)
         yield max(LEAST_WAIT, float(np.ceil(2 ** (slowest / STEPS_PER_DOUBLING)))), present
 
 
