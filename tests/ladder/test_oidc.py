@@ -63,6 +63,7 @@ def test_only_a_current_token_from_the_issuer_for_this_audience_is_accepted(new_
         "unsigned": signed("none", kid="RS256"),
         "shared secret": signed("HS256", SHARED),
         "another algorithm": signed("HS256", SHARED, kid="RS256"),
+        "another kind of key": signed("ES256", kid="RS256"),
         "edited": ".".join([header, signed(sub="eve").split(".")[1], signature]),
         "not a token": "a.b.c",
     }.items():
@@ -76,6 +77,7 @@ def test_only_a_current_token_from_the_issuer_for_this_audience_is_accepted(new_
     assert api.get("/v1/triggers", signed()).status_code == 403
     for algorithm in KEYS:
         assert api.decide(REVOKE, token=signed(algorithm), **REVOCATION)["evidence"]["actor"] == "oidc:ada"
+    api.decide(REVOKE, token=signed("PS256", KEYS["RS256"], kid="RS256"), **REVOCATION)
     assert api.read("/v1/audit")["authorization"]["status"] == "verified"
 
 

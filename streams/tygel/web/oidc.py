@@ -16,7 +16,8 @@ from tygel.web.caller import Caller
 log = logging.getLogger(__name__)
 
 # Only those with a public key: with a shared one, anybody who has read the JWKS could sign.
-ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"]
+RSA_ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512"]
+OTHER_ALGORITHMS = ["ES256", "ES384", "ES512", "EdDSA"]
 CLOCK_SKEW_SECONDS = 5
 PATIENCE_SECONDS = 5
 
@@ -32,10 +33,12 @@ class Provider:
     async def caller(self, token: str) -> Caller:
         """Raises `jwt.PyJWTError` if the token is not good."""
         settings, key = self._settings, await self._key_of(token)
+        # A key need not state its algorithm, and an RSA one then serves several.
+        is_rsa = key.key_type == "RSA"
         claims = jwt.decode(
             token,
-            key,
-            ALGORITHMS,
+            key.key if is_rsa else key,
+            RSA_ALGORITHMS if is_rsa else OTHER_ALGORITHMS,
             {"require": ["exp", settings.name_claim]},
             audience=settings.audience,
             issuer=settings.issuer,
