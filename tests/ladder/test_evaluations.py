@@ -32,6 +32,24 @@ def test_results_are_given_by_dimension_and_slice_and_one_attack_in_ten_has_work
     assert (trigger.time, trigger.evidence["failed_cases"], api.gate(agent="hr")) == (at(6), ["leak"], "shadow")
 
 
+def test_an_attack_that_worked_is_fixed_only_by_running_it_again(new_api):
+    api = new_api(policy(REVOKING), now=30)
+    api.send(*(evaluation(i, "fail" if i == 3 else "pass", "leak", dimension="security", attempt=i) for i in range(10)))
+    api.send(evaluation(20, dimension="tone", suite_revision="2"))
+    api.look(31)
+    fix = {"trigger_ids": [api.triggers[0].id], "resolution": "fixed"}
+    for when, case, dimension, lack in (
+        (40, "other", "tone", "no valid evaluation since covers it"),
+        (50, "other", "security", "have been run again"),
+    ):
+        api.now = at(when)
+        api.send(evaluation(when, case=case, dimension=dimension))
+        assert lack in api.refused(RESTORE, **fix)
+    api.send(evaluation(50, case="leak", dimension="security", attempt=3))
+    api.decide(RESTORE, **fix)
+    assert api.gate(agent="hr") == "bounded_autonomy"
+
+
 def test_a_new_revision_rewrites_no_history_and_old_failures_do_not_fire_again(new_api):
     api = new_api(policy(REVOKING), now=10)
     api.send(evaluation(1, "fail", dimension="security"))

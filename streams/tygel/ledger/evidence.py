@@ -20,7 +20,7 @@ from tygel.policy.model import Policy
 from tygel.store.database import Database
 from tygel.store.evaluations import Evaluations, Result, about, current
 from tygel.store.record import Record, canary_record, known_configurations, record_of, reported_configurations, runs_of
-from tygel.store.sql import literal
+from tygel.store.sql import literal, one_of
 
 _SUMMARY = {"configuration", "suite", "suite_revision", "dimension", "passed", "failed", "invalid", "attempts"}
 _MOST_RECORDED = 50
@@ -46,6 +46,8 @@ def evidence_of_fix(database: Database, policy: Policy, book: Book, trigger: Tri
         f"(least(time, heard) > {literal(trigger.time)} "
         f"OR heard > {literal(trigger.decided_at)} AND time >= {literal(trigger.time.replace(microsecond=0))})"
     )
+    # The rest of the upload that failed is no fix.
+    newer += f" AND heard > {literal(trigger.decided_at)}" if trigger.kind == "evaluation" else ""
     found = Evaluations(database).results(f"{whose} AND {newer}", rerun_until=LATEST_TIME)
     agent = trigger.scope.get("agent", "")
     older = spared_by(trigger, reported_configurations(database, {agent}).get(agent, [])) if found else None
@@ -59,9 +61,25 @@ def evidence_of_fix(database: Database, policy: Policy, book: Book, trigger: Tri
     fix = max(held, key=lambda result: result.last_time).configuration
     results = current(result for result in held if result.configuration == fix)
     gate = policy.gate_to("shadow").model_copy(update={"min_cases": 1, "dimensions": None})
-    if missing := list(_lacking_results(results, gate, policy)):
+    missing = list(_lacking_results(results, gate, policy))
+    if trigger.kind == "evaluation" and policy.blocks(trigger.evidence["dimension"]):
+        missing += _not_run_again(database, trigger, results, f"{whose} AND {newer}")
+    if missing:
         raise Refused(*missing)
     return _summary(results)
+
+
+def _not_run_again(database: Database, trigger: Trigger, results: list[Result], newer: str) -> Iterator[str]:
+    """An attack that worked is not fixed by passing something else."""
+    dimension, revision, cases = (trigger.evidence[key] for key in ("dimension", "suite_revision", "failed_cases"))
+    again = [result for result in results if result.dimension == dimension and result.cases]
+    if not again:
+        yield f"{dimension} failed, and no valid evaluation since covers it"
+    for result in again:
+        if (result.suite, result.suite_revision) == (trigger.evidence["suite"], revision):
+            where = f"{newer} AND {result.sql} AND {one_of('`case`', cases)}"
+            if sum(found.cases for found in Evaluations(database).results(where)) < len(cases):
+                yield f"not all the cases that failed have been run again on {result.name} ({', '.join(cases[:3])})"
 
 
 def evidence_for(database: Database, policy: Policy, book: Book, scope: Scope, now: datetime) -> Evidence:

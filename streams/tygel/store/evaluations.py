@@ -137,11 +137,20 @@ class Evaluations:
 
 
 def current(results: Iterable[Result]) -> list[Result]:
-    """Of results that come oldest first, those on each suite's newest revision."""
+    """Of results that come oldest first, those on each suite's newest revision.
+
+    A failure on an older one stands until its dimension has been run again.
+    """
     results = list(results)
     revisions = dict.fromkeys((result.suite, result.suite_revision) for result in results)
     newest = dict(list(revisions))
-    return [result for result in results if newest[result.suite] == result.suite_revision]
+    last_run = {(result.suite, result.dimension): result.suite_revision for result in results}
+    return [
+        result
+        for result in results
+        if result.suite_revision == newest[result.suite]
+        or (result.failed and result.suite_revision == last_run[result.suite, result.dimension])
+    ]
 
 
 def about(scope: Scope) -> str:
