@@ -127,3 +127,25 @@ def test_heartbeats_do_not_lift_the_cap(database):
 def test_a_rule_cannot_filter_by_what_heartbeats_lack():
     with pytest.raises(PolicyError, match="cannot group or filter by `task`"):
         parse_policy(only("{name: blind, kind: blindness, match: {task: leave}}"))
+
+
+def test_an_agent_whose_clock_is_set_back_is_not_blind_until_it_stops(database):
+    engine = Engine(database, only("{name: blind, kind: blindness, after: 5m, revoke_to: shadow}"))
+    for now in range(0, 1200, 60):
+        engine.now = at(now)
+        engine.send(event("heartbeat", now - 3600 * (now > 100), agent="hr"))
+        engine.look()
+    assert not engine.triggers
+    engine.look(1600)
+    assert engine.level(agent="hr") == "shadow"
+
+
+def test_a_silence_that_was_only_observed_revokes_once_the_policy_enforces(database):
+    rule = only("{name: blind, kind: blindness, after: 5m, revoke_to: shadow}")
+    engine = Engine(database, f"mode: observe\n{rule}")
+    engine.send(event("heartbeat", 0, agent="hr"))
+    engine.look(1)
+    engine.look(400)
+    engine.restart(rule)
+    engine.look(800)
+    assert [trigger.enforced for trigger in engine.triggers] == [False, True]

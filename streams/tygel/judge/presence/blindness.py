@@ -10,7 +10,7 @@ from tygel.clock import EPOCH
 from tygel.events.columns import LATEST_TIME
 from tygel.judge.health import HEALTH, overflowing
 from tygel.judge.presence.coverage import coverage_between
-from tygel.judge.presence.pulse import Owner, Pulse, Stretch, load_pulses, save_pulses, stretches_in
+from tygel.judge.presence.pulse import Owner, Pulse, Stretch, is_first_copy, load_pulses, save_pulses, stretches_in
 from tygel.judge.watch import Breach, Finding, Look, Moment, Passed, Watch
 from tygel.policy.model import Policy
 from tygel.policy.presence import DEFAULT_SILENCE, BlindnessRule
@@ -60,7 +60,7 @@ class BlindnessWatch(Watch):
             for stretch in stretches_in(self.database, look.new, look.moment, min(self._waits)):
                 findings += self._hear(pulses, stretch, look)
         if self._next_due <= look.moment.heard_through:
-            findings += self._standing_silences(pulses, look.moment)
+            findings += (_as_still_standing(breach, look) for breach in self._standing_silences(pulses, look.moment))
         self._count_coverage(pulses, look.moment)
         save_pulses(self.database, [p for owner, p in pulses.items() if p is not before.get(owner)])
         self._pulses = pulses
@@ -75,10 +75,17 @@ class BlindnessWatch(Watch):
             return
         if pulse and stretch.last > pulse.last_sign:
             yield from self._silences_ended(pulse, stretch, look)
+        elif pulse and look.moment.live and self._speaks_with_a_slow_clock(pulse, stretch):
+            pulse = replace(pulse, last_arrived=stretch.last_arrived, silent=False)
         pulse = pulse or Pulse(*stretch.owner, stretch.first, stretch.last, stretch.last_arrived)
         pulses[stretch.owner] = pulse = pulse.hearing(stretch, max(self._waits))
         self._next_due = min(self._next_due, pulse.last_arrived + min(self._waits))
         self._coverage_is_stale |= bool(stretch.beats)
+
+    def _speaks_with_a_slow_clock(self, pulse: Pulse, stretch: Stretch) -> bool:
+        """Telling that from a redelivery takes a query, so it is only asked once the silence begins to matter."""
+        matters = stretch.last_arrived - pulse.last_arrived > min(self._waits) / 4
+        return bool(stretch.beats) and matters and is_first_copy(self.database, stretch)
 
     def _silences_ended(self, pulse: Pulse, stretch: Stretch, look: Look) -> Iterator[Finding]:
         """A gap between two looks counts if both the sender's clock and Tygel's show it."""
@@ -119,6 +126,12 @@ class BlindnessWatch(Watch):
         least_rest, rest_factor = COVERAGE_REST
         self._coverage_due = moment.now + max(least_rest, timedelta(seconds=rest_factor * (time.monotonic() - began)))
         self._coverage_is_stale = False
+
+
+def _as_still_standing(breach: Breach, look: Look) -> Breach:
+    """A policy that begins to enforce resolves what was only observed. That is no restoration."""
+    latest = look.book.latest(breach.rule.name, breach.scope)
+    return replace(breach, arrived=look.moment.now) if latest and latest.status == "resolved" else breach
 
 
 def _due(pulse: Pulse, after: timedelta, moment: Moment) -> datetime:

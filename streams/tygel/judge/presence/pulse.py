@@ -96,6 +96,14 @@ def save_pulses(database: Database, pulses: Collection[Pulse]) -> None:
         database.insert("presence", pa.table(columns))
 
 
+def is_first_copy(database: Database, stretch: Stretch) -> bool:
+    """Whether its last sign had not been stored before."""
+    same = (
+        f"type IN ('heartbeat', 'agent_run') AND agent = {literal(stretch.owner[0])} AND time = {literal(stretch.last)}"
+    )
+    return not database.value(f"SELECT count() FROM events WHERE {same} AND arrived < {literal(stretch.first_arrived)}")
+
+
 def stretches_in(database: Database, new: Span, moment: Moment, silence: timedelta) -> Iterator[Stretch]:
     """Of the agents that send heartbeats, oldest first, cut wherever nothing was said for longer than `silence`.
 
