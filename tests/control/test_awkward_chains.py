@@ -113,9 +113,11 @@ def test_a_rollback_to_a_version_that_never_sent_mandates_is_not_measured_but_a_
     for agent, last in (("rolled-back", "p-1"), ("redeployed", "p-3"), ("forgot", "p-2")):
         engine.send(*reading(agent, "p-1", 0), *reading(agent, "p-2", 20, mandate(f"{agent}-20", 20.5)))
         engine.send(*reading(agent, last, 40))
+    engine.send(run("x", 0, agent="routed", model_version="m-2"), run("y", 20, agent="routed"), mandate("y", 20.5))
+    engine.send(run("z", 40, agent="routed", model_version="m-2"), write("z", 40, None, "read", "read"))
     engine.look(100)
 
-    assert {trigger.scope["agent"] for trigger in engine.triggers} == {"redeployed", "forgot"}
+    assert {trigger.scope["agent"] for trigger in engine.triggers} == {"redeployed", "forgot", "routed"}
 
 
 def test_a_breach_that_is_completed_after_a_restoration_fires(database):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from tygel.autonomy.scope import configuration_of, frozen
+from tygel.autonomy.scope import FrozenScope, Scope, configuration_of, frozen
 from tygel.clock import EPOCH
 from tygel.events.columns import LATEST_TIME
 from tygel.events.types import CONFIGURATION_KEYS
@@ -87,6 +87,11 @@ def _lacking(row: Row) -> list[str]:
     return [type for type, lacks_one in (("mandate", row["unmandated"]), ("approval", row["unapproved"])) if lacks_one]
 
 
+def _release(subject: Scope) -> FrozenScope:
+    """What an agent reports does not depend on the model that serves it."""
+    return frozen(configuration_of({**subject, "model_version": ""}))
+
+
 class _Expected:
     """From when a configuration's mandates and approvals are expected: from its agent's first.
 
@@ -97,14 +102,14 @@ class _Expected:
         self._reporting = reporting
         agents = {subject["agent"] for row, subject in subjects if _lacking(row)} & reporting.keys()
         several = {agent: known for agent, known in configurations_of(database, agents).items() if len(known) > 1}
-        self._first_seen = {frozen(c): first for known in several.values() for c, first in known}
+        self._first_seen = {_release(c): first for known in several.values() for c, first in reversed(known)}
         firsts = f"""SELECT type, {", ".join(CONFIGURATION_KEYS)}, min(time) AS first FROM control_events
-            WHERE type IN ('mandate', 'approval') AND {one_of("agent", several)} GROUP BY ALL"""
+            WHERE type IN ('mandate', 'approval') AND {one_of("agent", several)} GROUP BY ALL ORDER BY first DESC"""
         rows = database.rows(firsts) if several else []
-        self._own_first = {(row["type"], frozen(configuration_of(row))): row["first"] for row in rows}
+        self._own_first = {(row["type"], _release(row)): row["first"] for row in rows}
 
     def windows(self, row: Row, subject: dict[str, str]) -> Iterator[Window]:
-        configuration = frozen(configuration_of(subject))
+        configuration = _release(subject)
         for type in _lacking(row):
             since = _reported_since(self._reporting, subject, type)
             if row["run_reported"] and self._first_seen.get(configuration, since) < since:
