@@ -7,6 +7,7 @@ from tygel.judge.blocker import BlockerWatch
 from tygel.judge.docket import Deposed
 from tygel.judge.judge import Judge
 from tygel.judge.watch import Moment
+from tygel.store.retention import expire
 
 HIJACKED = "{name: hijacked, kind: blocker, when: {type: injection, result: succeeded}, revoke_to: shadow%s}"
 NOTICED = "{name: noticed, kind: blocker, when: {type: injection, result: succeeded}}"
@@ -167,3 +168,66 @@ def test_closing_a_restored_incident_does_not_revoke_again_but_a_new_one_that_is
         )
         engine.look(when + 1)
         assert len(engine.triggers) == number
+
+
+def test_an_incident_that_another_agent_reported_first_is_new_to_this_one(database):
+    engine = Engine(database)
+    engine.send(*(event("incident", 0, kind="security", agent=name, incident_id=name) for name in ("hr", "mail")))
+    engine.look(10)
+    restore(engine, next(trigger for trigger in engine.triggers if trigger.scope["agent"] == "hr"))
+    engine.now = at(20)
+    engine.send(event("incident", 20, kind="security", agent="hr", incident_id="mail", recovered_at=stamp(20)))
+    engine.look(21)
+    assert engine.level(agent="hr") == "shadow"
+
+
+def test_a_hijack_counts_against_a_run_whose_events_have_expired(database):
+    day = 86_400
+    engine = Engine(database, only(HIJACKED % ""))
+    engine.send(run("old", 0))
+    engine.look(1)
+    engine.now = at(40 * day)
+    expire(database, events_before=at(10 * day), counts_before=at(-day))
+    engine.send(hijack("old", 40 * day))
+    engine.look(40 * day + 1)
+    engine.look(40 * day + 5)
+    assert fired(engine) == [("hijacked", {"agent": "hr", "environment": "production"}, "firing")]
+
+
+def test_a_new_hijack_lowers_a_standing_cap_to_a_stricter_rule_and_never_raises_it(database):
+    engine = Engine(database)
+    for when, level, expected in (
+        (0, "recommend_only", "recommend_only"),
+        (10, "offline", "offline"),
+        (20, "shadow", "offline"),
+    ):
+        engine.restart(only(HIJACKED.replace("shadow%s", level)))
+        engine.send(hijack(f"r{when}", when, agent="hr"))
+        engine.look(when + 1)
+        assert (engine.level(agent="hr"), len(engine.triggers)) == (expected, 1)
+
+
+def test_a_restart_gives_an_alert_its_own_time_to_lapse(database):
+    engine = Engine(database, only(NOTICED.replace("}}", "}, resolve_after: 1d}")))
+    engine.send(hijack("r", 0, agent="hr"))
+    engine.look(1)
+    engine.restart()
+    for when, status in ((80_000, "firing"), (90_000, "resolved")):
+        engine.look(when)
+        assert [trigger.status for trigger in engine.triggers] == [status]
+
+
+def test_a_sender_whose_clock_is_ahead_can_still_roll_back(database):
+    engine = Engine(database, only(HIJACKED % ", by: [agent, prompt_version]"))
+    engine.send(run("a", 600, prompt_version="p-1"), run("b", 700, prompt_version="p-2"), hijack("b", 700))
+    engine.look(1)
+    assert [engine.level(agent="hr", prompt_version=p) for p in ("p-1", "p-2")] == ["approval_every_action", "shadow"]
+
+
+def test_dropping_a_receiver_that_has_not_had_a_revocation_is_logged(database, caplog):
+    engine = Engine(database)
+    engine.judge.take_office(engine.now, ["gateway"])
+    engine.send(hijack("r", 0, agent="hr"))
+    engine.look(1)
+    engine.judge.take_office(engine.now, ["renamed"])
+    assert "gateway is no longer in the policy" in caplog.text

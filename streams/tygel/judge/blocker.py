@@ -6,12 +6,13 @@ from datetime import datetime, timedelta
 from pydantic import BaseModel
 
 from tygel.autonomy.scope import SCOPE_KEYS, describe
+from tygel.autonomy.trigger import Trigger
 from tygel.events.schema import field_kinds
 from tygel.events.types import UNREPORTED
 from tygel.judge.health import UNATTRIBUTED_BLOCKER
 from tygel.judge.watch import Breach, Finding, Look, Moment, Passed, Watch
 from tygel.policy.blocker import BlockerRule
-from tygel.store.attribution import of_runs, reports_of
+from tygel.store.attribution import expired_reports_of, of_runs, reports_of
 from tygel.store.cursor import Span
 from tygel.store.database import Row
 from tygel.store.fold import RUN_TEXTS
@@ -52,6 +53,13 @@ class Hit(BaseModel):
     def agent(self) -> str:
         return self.fields.get("agent", "")
 
+    def is_overdue(self, moment: Moment) -> bool:
+        return self.orphan and not self.announced and self.has_had_its_grace(moment)
+
+    def has_had_its_grace(self, moment: Moment) -> bool:
+        """While intake is behind, the run may be waiting in another partition, so the grace does not pass."""
+        return not moment.live or self.arrived + GRACE <= moment.heard_through
+
     def runs_among(self, reports: dict[str, dict[str, Row]]) -> list[Row]:
         """An event that names its agent takes nothing from another agent's run of the same id."""
         return [run for agent, run in sorted(reports.get(self.run_id, {}).items()) if self.agent in ("", agent)]
@@ -74,11 +82,13 @@ class BlockerWatch(Watch):
         held: list[Hit] = []
         for hit in self._held:
             has_waited = hit.waits_until is not None and hit.waits_until <= look.moment.now
-            (due if has_waited or hit.run_id in reported else held).append(hit)
+            (due if has_waited or hit.run_id in reported or hit.is_overdue(look.moment) else held).append(hit)
         due += [hit for piece in look.new.pieces(EVENTS_PER_QUERY) for hit in self._hits(piece)]
 
         findings: list[Finding] = []
         reports = reports_of(self.database, {hit.run_id for hit in due if hit.run_id})
+        lost = {hit.run_id for hit in due if hit.has_had_its_grace(look.moment) and not hit.agent} - {"", *reports}
+        reports |= expired_reports_of(self.database, lost if look.moment.live else ())
         environments = self._environments({hit.agent for hit in due if hit.agent and not hit.runs_among(reports)})
         for hit in sorted(due, key=lambda hit: (hit.time, sorted(hit.fields.items()))):
             rule, runs = rules[hit.rule], hit.runs_among(reports)
@@ -136,7 +146,7 @@ class BlockerWatch(Watch):
         time = max(hit.time, needed_run["seen_at"]) if needed_run else hit.time
         arrived = hit.arrived
         if (latest := look.book.latest(rule.name, scope)) and latest.closed_at:
-            arrived = self._first_arrival(hit)
+            arrived = self._first_arrival(hit, subject.get("agent", ""), latest)
         what = " ".join(hit.fields[name] for name in ("type", "kind", "result") if name in hit.fields)
         where = f"run {hit.run_id} of {describe(scope)}" if hit.run_id else describe(scope)
         details = {name: hit.fields[name] for name in _DETAILS if name in hit.fields and name != "run_id"}
@@ -147,7 +157,7 @@ class BlockerWatch(Watch):
             rule, scope, time, f"{what} in {where}", evidence, lapses_at=time + rule.resolve_after, arrived=arrived
         )
 
-    def _first_arrival(self, hit: Hit) -> datetime:
+    def _first_arrival(self, hit: Hit, agent: str, closed: Trigger) -> datetime:
         """A redelivered event is as old as its first copy, and an incident's closing report as its first report."""
 
         def alike(*names: str) -> str:
@@ -159,14 +169,17 @@ class BlockerWatch(Watch):
         )
         first: datetime | None = copies["first"]
         if copies["closes"]:
-            first = self.database.value(f"SELECT min(arrived) FROM events WHERE {alike('type', 'kind', 'incident_id')}")
+            runs = {hit.run_id, *closed.evidence.get("run_ids", ())} - {""}
+            first = self.database.value(
+                f"""SELECT minOrNull(arrived) FROM events WHERE {alike("type", "kind", "incident_id")}
+                AND (agent = {literal(agent)} AND agent != '' OR {one_of("run_id", runs)})"""
+            )
         return first or hit.arrived
 
     def _unattributed(self, held: list[Hit], look: Look) -> Iterator[Breach]:
-        """While intake is behind, the run may be waiting in another partition, so the grace does not pass."""
         live = look.moment.live
         for hit in held:
-            if hit.orphan and not hit.announced and (not live or hit.arrived + GRACE <= look.moment.heard_through):
+            if hit.is_overdue(look.moment):
                 hit.announced = True
                 summary = f"an event of run {hit.run_id} matches {hit.rule}, but nothing says whose run that is"
                 evidence = {"since": hit.time, "run_ids": [hit.run_id]}

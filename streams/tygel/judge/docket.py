@@ -1,14 +1,16 @@
 """Turns findings into triggers on the ledger."""
 
+import logging
 import threading
 from collections.abc import Iterator, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from pydantic_core import to_jsonable_python
 
 from tygel.autonomy.book import Book
 from tygel.autonomy.decisions import AlertRaised, AlertResolved, Decision, JudgeElected, PolicyLoaded, Revoked
 from tygel.autonomy.gate import verdict
+from tygel.autonomy.levels import RUNG
 from tygel.autonomy.scope import SCOPE_KEYS, FrozenScope, frozen, versions_of
 from tygel.autonomy.trigger import Trigger, trigger_id
 from tygel.errors import TygelError
@@ -21,9 +23,11 @@ from tygel.store.database import Database
 from tygel.store.record import reported_configurations
 from tygel.store.registry import FirstSeen, configurations_of
 
+log = logging.getLogger(__name__)
+
 ACTOR = "tygel:judge"
-# For alerts that lapse, when a restart has lost the moment of their last breach.
-LAPSE_AFTER_RESTART = timedelta(hours=1)
+# Each breach of these is a new event, rather than a rate that is still high.
+_BY_EVENT = ("blocker", "control")
 
 
 class Deposed(TygelError):
@@ -61,10 +65,13 @@ class Docket:
                     _resolved(trigger, now) for trigger in list(book.standing.values()) if self._outdated(trigger)
                 )
 
+        _warn_of_dropped(self._ledger.book, receivers)
         self._ledger.append(ACTOR, decide)
         for trigger in list(self._ledger.book.standing.values()):
             if trigger.response == "alert" and "lapses_at" in trigger.evidence:
-                self._lapses[trigger.rule, frozen(trigger.scope)] = now + LAPSE_AFTER_RESTART
+                # The moment of its last breach is lost, so it gets its whole time again.
+                lasts = datetime.fromisoformat(trigger.evidence["lapses_at"]) - trigger.time
+                self._lapses[trigger.rule, frozen(trigger.scope)] = now + lasts
 
     def file(self, findings: Sequence[Breach | Passed], moment: Moment) -> None:
         """Blocks until the findings are on the ledger. After an error, file them again. Two threads may call it."""
@@ -100,8 +107,8 @@ class Docket:
                 if isinstance(finding, Passed):
                     yield from _resolve(book.latest(finding.rule.name, finding.scope), finding.time)
                     continue
-                if eased := _breached_under_glass(finding, book):
-                    yield Revoked(trigger=eased)
+                if again := self._put_on_again(finding, book):
+                    yield Revoked(trigger=again)
                 elif self._matters(finding, book):
                     trigger = self._trigger(finding, book, moment)
                     known = configurations.get(finding.scope.get("agent", ""), [])
@@ -121,9 +128,24 @@ class Docket:
         latest = book.latest(finding.rule.name, finding.scope)
         if isinstance(finding, Passed):
             return bool(latest and latest.status == "firing" and latest.response == "alert")
-        if _breached_under_glass(finding, book):
+        if self._put_on_again(finding, book):
             return True
         return not latest or (latest.closed_at is not None and (finding.arrived or finding.time) > latest.closed_at)
+
+    def _put_on_again(self, breach: Breach, book: Book) -> Trigger | None:
+        """The standing trigger, if a new event meets it eased by break-glass, or milder than its rule has become."""
+        rule, latest = breach.rule, book.latest(breach.rule.name, breach.scope)
+        if not (latest and latest.caps and latest.status == "firing" and latest.kind in _BY_EVENT):
+            return None
+        if (
+            rule.revoke_to
+            and self._policy.enforces(rule)
+            and RUNG[rule.revoke_to] < RUNG[latest.revoke_to or "offline"]
+        ):
+            return latest.model_copy(update={"revoke_to": rule.revoke_to, "policy_digest": self._policy.digest})
+        when = breach.arrived or breach.time
+        eased_at = book.eased_at(latest, when)
+        return latest if eased_at and when > eased_at else None
 
     def _trigger(self, breach: Breach, book: Book, moment: Moment) -> Trigger:
         rule = breach.rule
@@ -167,13 +189,11 @@ class Docket:
         )
 
 
-def _breached_under_glass(breach: Breach, book: Book) -> Trigger | None:
-    """The standing trigger, if break-glass eases it and this is a new event rather than a rate that is still high."""
-    latest, when = book.latest(breach.rule.name, breach.scope), breach.arrived or breach.time
-    if not (latest and latest.caps and latest.status == "firing" and latest.kind in ("blocker", "control")):
-        return None
-    eased_at = book.eased_at(latest, when)
-    return latest if eased_at and when > eased_at else None
+def _warn_of_dropped(book: Book, receivers: Sequence[str]) -> None:
+    last = book.announcements[-1].sequence if book.announcements else 0
+    for name in set(book.policy.receivers if book.policy else ()) - set(receivers):
+        if (through := book.delivered[name]) < last:
+            log.warning("%s is no longer in the policy, and has not had the decisions after %d", name, through)
 
 
 def _lapses_after(

@@ -19,10 +19,13 @@ def spared_by(
     if "agent" not in trigger.scope or not versions:
         return None
     listed = (book or Book()).caps_of(trigger.scope["agent"]).roster
+    # A trigger is dated no later than now, but its evidence and `first_seen` are by the sender's clock.
+    stated = (datetime.fromisoformat(trigger.evidence[key]) for key in ("since", "until") if key in trigger.evidence)
+    capped_at = max([trigger.time, *stated])
     return [
         configuration
         for configuration, first_seen in known
-        if first_seen <= trigger.time
+        if first_seen <= capped_at
         and listed.first_place(configuration) is None
         and configuration["environment"] == trigger.scope.get("environment", configuration["environment"])
         and not covers(versions, configuration)

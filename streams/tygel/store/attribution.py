@@ -28,6 +28,23 @@ def reports_of(database: Database, run_ids: Collection[str]) -> dict[str, dict[s
         FROM events PREWHERE {of_runs(run_ids)} WHERE type = 'agent_run'
         GROUP BY run_id, agent {run_lookup_settings(run_ids)}"""
     )
+    return _by_run_and_agent(rows)
+
+
+def expired_reports_of(database: Database, run_ids: Collection[str]) -> dict[str, dict[str, Row]]:
+    """Likewise for runs whose events retention has deleted. It has no index to go by."""
+    if not run_ids:
+        return {}
+    return _by_run_and_agent(
+        database.rows(
+            f"""SELECT run_id, true AS finished, seen_at, arrived AS first_arrived, {", ".join(RUN_TEXTS)}
+            FROM runs FINAL PREWHERE {of_runs(run_ids)}
+            WHERE minute < (SELECT min(arrived) FROM events) AND {one_of("run_id", run_ids)}"""
+        )
+    )
+
+
+def _by_run_and_agent(rows: list[Row]) -> dict[str, dict[str, Row]]:
     reports: dict[str, dict[str, Row]] = {}
     for row in rows:
         report = {name.removeprefix("sent_"): value for name, value in row.items()}
