@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 # A worker that is silent for this long loses its partitions, and its office if it is the judge.
 SESSION_SECONDS = 8
 # An insert costs the same however small, so the broker gathers records for this long unless it has a backlog.
-LINGER_MS = 100
+LINGER_MS = 50
 # While this many batches wait for ClickHouse, nothing more is fetched.
 MAX_UNSTORED_BATCHES = 2
 RETRY_SECONDS = 1.0
